@@ -24,7 +24,7 @@ from rankshift_assets.report.results import StudySummary
 from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.release import Release
 
-DESCRIPTION = "The predictions were made elsewhere, under a random and a temporal design."
+DESCRIPTION = "The predictions came from models that had been trained beforehand, under a random and a temporal split."
 
 
 def _is_synthetic(source: Path | pd.DataFrame) -> bool:

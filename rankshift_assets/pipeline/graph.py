@@ -238,11 +238,13 @@ class Graph:
         source = study.source.describe(self.release)
         outcome = study.title.outcome or source.outcome
         population = study.title.population or source.population
+        source_methods = source.methods.in_the_authors_words(study.title.population, study.title.outcome)
         if not self.algorithms:
             return StudySummary(
                 name=study.name,
                 kind=study.source.kind,
                 description=source.description,
+                source_methods=source_methods,
                 outcome=outcome,
                 population=population,
                 caveats=source.validation_caveats or None,
@@ -255,6 +257,7 @@ class Graph:
             variant=self.snapshot.variant,
             kind=study.source.kind,
             description=source.description,
+            source_methods=source_methods,
             outcome=outcome,
             population=population,
             period=study.eras.whole_span if study.has_eras else None,

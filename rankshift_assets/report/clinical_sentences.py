@@ -98,12 +98,16 @@ def main_alert(clinical: Clinical, checks: PerformanceChecks) -> AlertRates:
     return max(raising_alerts or rates.values(), key=lambda row: checks.added_benefit[f"{row.threshold:g}"])
 
 
+def aim_in_words(chosen: ChosenAlert) -> str:
+    """Return what a threshold was chosen to do, as the words after "to", such as "catch 80% of the outcomes"."""
+    if chosen.aim == "sensitivity":
+        return f"catch {percent(chosen.target)} of the outcomes"
+    return f"raise at most {chosen.target:g} alerts in 1,000 cases"
+
+
 def _aim(chosen: ChosenAlert, target_design: str) -> str:
     """Return a sentence on the aim for which a threshold was chosen, and whether the aim was met on test cases."""
-    if chosen.aim == "sensitivity":
-        aim = f"catch {percent(chosen.target)} of the outcomes"
-    else:
-        aim = f"raise at most {chosen.target:g} alerts in 1,000 cases"
+    aim = aim_in_words(chosen)
     if chosen.is_chosen_on_test_cases:
         return f"That threshold was chosen on these same cases to {aim}, so it may miss that aim on later ones."
     tested = TESTED[target_design]

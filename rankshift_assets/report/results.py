@@ -27,6 +27,7 @@ from rankshift_assets.report.names import DisplayNames, capital, design_cell, na
 from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, TEMPORAL, DesignId
 from rankshift_assets.sources.published_study import PublishedStudy
 from rankshift_assets.sources.release import ReleaseRecord
+from rankshift_assets.sources.source_methods import SourceMethods
 from rankshift_assets.training.tuning import TuningResult
 
 FLATTENED_PARTS: dict[str, type[Result]] = {
@@ -50,6 +51,8 @@ class StudySummary(Result):
     kind: str
     """The kind of source that the study reads, such as `tables`, or `predictions` if they were made elsewhere."""
     description: str
+    source_methods: SourceMethods | None = omitted_if_none()
+    """The parts of `description`, from which the methods text is built. Imported predictions do not have them."""
     outcome: str | None = omitted_if_none()
     """What is predicted, in a few words. Imported predictions do not say."""
     population: str | None = omitted_if_none()

@@ -1,13 +1,6 @@
 """Sentences that compare a study's numbers of cases with those that Riley's sample size criteria advise."""
 
-from rankshift_assets.analysis.sample_size import AUROC_WIDTH, RATIO_WIDTH, SLOPE_WIDTH, SampleSize
-
-METHODS = (
-    "Sample sizes were set against the criteria of Riley et al. (2020, 2021), which were made for regression and are a"
-    " floor for the other algorithms: for development, a shrinkage of at most 10%, an optimism of at most 0.05 and a"
-    f" prevalence known to 0.05; for validation, 95% intervals no wider than {RATIO_WIDTH:g} for O/E,"
-    f" {SLOPE_WIDTH:g} for the calibration slope and {AUROC_WIDTH:g} for AUROC."
-)
+from rankshift_assets.analysis.sample_size import SampleSize
 
 
 def sample_size_in_words(size: SampleSize) -> str:

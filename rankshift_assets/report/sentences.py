@@ -61,6 +61,13 @@ def not_worked_out(analysis: Shift | Updating) -> str:
     return f"This was not worked out: {reasons[analysis.not_made]}."
 
 
+def setting_in_words(key: str) -> str:
+    """Return a key of the study file as plain words, such as "window hours" for `source.window_hours`."""
+    section, _, name = key.partition(".")
+    words = name if name and section in ("source", "analysis", "budget", "designs", "preprocessing") else key
+    return words.replace("_", " ").replace(".", " ")
+
+
 def listed(names: list[str], conjunction: str = "and") -> str:
     """Join one or more names as a sentence would: "a, b and c"."""
     if len(names) == 1:

@@ -53,7 +53,7 @@ def alert_cells(rates: AlertRates, chosen: ChosenAlert | None = None, *, is_prob
     elif math.isnan(rates.alerts_per_1000.estimate):
         cells[WORKLOAD] = MASKED
     else:
-        cells[WORKLOAD] = Number.of(rates.alerts_per_1000, f".{workload_decimals(rates, chosen)}f")
+        cells[WORKLOAD] = Number.of(rates.alerts_per_1000, f",.{workload_decimals(rates, chosen)}f")
     shares = {"Sensitivity": rates.sensitivity, "Specificity": rates.specificity, "PPV": rates.ppv, "NPV": rates.npv}
     if math.isnan(rates.sensitivity.estimate):
         return cells | dict.fromkeys(shares, MASKED)

@@ -1,29 +1,35 @@
 """The table of one model's alerts at fixed thresholds and at thresholds set by workload, with the chosen one marked."""
 
 import math
+from dataclasses import replace
 
 from rankshift_assets.analysis.clinical.alerts import AlertRates, ChosenAlert
 from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.engine.results import Json
-from rankshift_assets.report.cells import Named, Table
+from rankshift_assets.report.cells import Table
 from rankshift_assets.report.clinical_sentences import chosen_alert, percent
 from rankshift_assets.report.small_groups import MASKED, alert_cells, joined, masking_note, per_thousand
 
 PREDICTIVE_VALUES = "PPV is the share of alerts that are true, and NPV the share of other cases without the outcome."
 NET_BENEFIT = "Net benefit per 1,000"
-SET_FOR = "Set for"
+DEFAULT = "default"
+"""The mark of the threshold that a report describes where the study has chosen none."""
 
 
-def _aims(clinical: Clinical, algorithm: str) -> dict[float, str]:
-    """Return what each of a model's thresholds was set for, such as "30 per 1,000". A fixed threshold has no entry."""
-    workloads = [row for row in clinical.alerts_by_workload if row.algorithm == algorithm]
-    aims = {row.threshold: f"{row.target_per_1000} per 1,000" for row in workloads}
+def _basis(clinical: Clinical, algorithm: str, threshold: float) -> str:
+    """Return what a model's threshold was set for, such as "30 per 1,000, chosen", or nothing for a round one."""
+    basis = []
     chosen = chosen_alert(clinical, algorithm)
-    if chosen and chosen.aim == "sensitivity":
-        aims[chosen.threshold] = f"{percent(chosen.target)} sensitivity"
-    elif chosen and chosen.aim == "alerts_per_1000":
-        aims[chosen.threshold] = f"{chosen.target:g} per 1,000"
-    return aims
+    if chosen and chosen.threshold == threshold:
+        if chosen.aim == "sensitivity":
+            basis.append(f"{percent(chosen.target)} sensitivity")
+        elif chosen.aim == "alerts_per_1000":
+            basis.append(f"{chosen.target:g} per 1,000")
+        return ", ".join([*basis, "chosen"])
+    for row in clinical.alerts_by_workload:
+        if (row.algorithm, row.threshold) == (algorithm, threshold):
+            return f"{row.target_per_1000} per 1,000"
+    return ""
 
 
 def _cells(clinical: Clinical, rates: AlertRates, chosen: ChosenAlert | None) -> Json:
@@ -40,23 +46,20 @@ def _cells(clinical: Clinical, rates: AlertRates, chosen: ChosenAlert | None) ->
     return cells
 
 
-def threshold_rows(clinical: Clinical, algorithm: str, marked: float | None = None) -> list[Json]:
-    """Return a table row for each of a model's thresholds, the highest first. The threshold `marked` gets a star."""
+def threshold_rows(clinical: Clinical, algorithm: str, main: float | None = None) -> list[Json]:
+    """Return a table row for each of a model's thresholds, the highest first. The threshold `main` is marked."""
     chosen = chosen_alert(clinical, algorithm)
-    aims = _aims(clinical, algorithm)
     all_rates = [*clinical.alerts_by_workload, *clinical.alerts]
     by_threshold = {rates.threshold: rates for rates in all_rates if rates.algorithm == algorithm}
     rows = []
     for threshold in sorted(by_threshold, reverse=True):
         is_chosen = chosen and chosen.threshold == threshold
         cells = _cells(clinical, by_threshold[threshold], chosen if is_chosen else None)
-        name = cells.pop("Threshold")
-        if threshold == marked:
-            name = Named(name.key, f"{name.text}*", marked=True)
-        row: Json = {"Threshold": name}
-        if aims:
-            row[SET_FOR] = aims.get(threshold, "")
-        rows.append(row | cells)
+        basis = _basis(clinical, algorithm, threshold)
+        if threshold == main and not is_chosen:
+            basis = f"{basis}, {DEFAULT}" if basis else DEFAULT
+        name = replace(cells.pop("Threshold"), marked=threshold == main)
+        rows.append({"Threshold": name, "Basis": basis} | cells)
     return rows
 
 
@@ -71,9 +74,10 @@ def thresholds_note(clinical: Clinical, rows: list[Json]) -> str:
 
 
 def thresholds_table(title: str, clinical: Clinical, main: AlertRates) -> Table:
-    """Return the table of one model's alerts at each threshold, with a star on the threshold of `main`."""
+    """Return the table of one model's alerts at each threshold, in which the threshold of `main` is marked."""
     rows = threshold_rows(clinical, main.algorithm, main.threshold)
-    star = (
-        "*The chosen threshold." if chosen_alert(clinical, main.algorithm) else "*The threshold that the text quotes."
-    )
-    return Table(title, rows, joined(star, thresholds_note(clinical, rows)))
+    default = ""
+    if not chosen_alert(clinical, main.algorithm):
+        best = "gain over treating all or none" if clinical.is_of_risks else "sum of sensitivity and specificity"
+        default = f"The {DEFAULT} is the fixed threshold with the largest {best}."
+    return Table(title, rows, joined(default, thresholds_note(clinical, rows)))

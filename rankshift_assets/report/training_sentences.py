@@ -6,9 +6,10 @@ from rankshift_assets.metrics import label
 from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.results import Comparison
 from rankshift_assets.report.sentences import listed
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM
-from rankshift_assets.training.tuning import TuningResult
+from rankshift_assets.schemas import FORWARD_LATEST, MAIN_DESIGNS, RANDOM, SMALLEST_COUNT
+from rankshift_assets.training.tuning import FIRST_ROUND, TuningResult
 
+TREE_FAMILIES = ("boosted trees", "random forest")
 VARIANTS = {
     "scikit-learn": "was scikit-learn's multilayer perceptron",
     "reduced": "was reduced to a gate on the inputs, a linear map, an LSTM and one self-attention",
@@ -39,23 +40,33 @@ def with_given_params(comparison: Comparison) -> list[str]:
 
 
 def _tuning(comparison: Comparison, budget: Budget) -> list[str]:
-    names = comparison.names
     sentences = []
     if searched := tuned(comparison):
         verb = "were each" if len(searched) > 1 else "was"
         trials = f"{budget.trials} Optuna trials" if budget.trials > 1 else "one Optuna trial"
+        sampler = " (tree-structured Parzen estimator)" if budget.trials > FIRST_ROUND else ""
         sentences.append(
-            f"For each design, {listed([names(name) for name in searched])} {verb} tuned in {trials}"
-            f" on validation {label(comparison.metric)} (the '{budget.preset}' search spaces, with any changes"
-            " that the table of hyperparameters shows)."
+            f"For each kind of split, {listed([comparison.names(name) for name in searched])} {verb} tuned in {trials}"
+            f" on validation {label(comparison.metric)}{sampler}."
         )
     if given := with_given_params(comparison):
         sentences.append(
-            f"The hyperparameters of {listed([names(name) for name in given])} were given, and not tuned. Any design"
-            " that tests on later patients took the values given for the temporal design, and the others took those"
-            " for the random design."
+            f"The hyperparameters of {listed([comparison.names(name) for name in given])} were specified in advance,"
+            " with one set for the splits that tested on later patients and one for the others."
         )
     return sentences
+
+
+def _tuning_of_forward_periods(comparison: Comparison, budget: Budget) -> list[str]:
+    verdict = comparison.verdict
+    if not (tuned(comparison) and verdict.periods and verdict.by_period[-1].design == FORWARD_LATEST):
+        return []
+    text = "Forward validation reused the temporal split's search for the test era"
+    if verdict.periods > 1:
+        text += ", and one search on the earliest cases for earlier periods"
+    if budget.seeds > 1 and budget.trials > 1:
+        text += "; its first seed took the best trial, and the others drew trials by their probability of being best"
+    return [f"{text}."]
 
 
 def _seeds_and_weights(comparison: Comparison, budget: Budget) -> str:
@@ -64,7 +75,7 @@ def _seeds_and_weights(comparison: Comparison, budget: Budget) -> str:
     unweighted = [comparison.names(search.algorithm) for search in trained(comparison) if not search.class_weights]
     if not comparison.with_class_weights:
         return f"{fitted}, without class weights."
-    weights = "balanced class weights, which give each outcome half of the total weight"
+    weights = "balanced class weights, which gave each outcome half of the total weight"
     if not unweighted:
         return f"{fitted} and {weights}."
     return f"{fitted}. All but {listed(unweighted)} had {weights}."
@@ -92,21 +103,36 @@ def _stopping(comparison: Comparison) -> list[str]:
         ]
         rules = sorted({rule for rule in map(_stopping_rule, searches) if rule})
         if rules:
-            algorithms_by_rule.setdefault(" or, by design, ".join(rules), []).append(search.algorithm)
+            algorithms_by_rule.setdefault(" or, depending on the split, ".join(rules), []).append(search.algorithm)
     return [f"{_subject(algorithms, comparison.names)} {rule}." for rule, algorithms in algorithms_by_rule.items()]
 
 
-def _forms(comparison: Comparison) -> list[str]:
-    """Return sentences on the variants, on sequence models without static predictors, and on ensembles."""
+def _penalty(comparison: Comparison, algorithm: str) -> str:
+    """Return the name, with its article, of the penalty in all of a logistic regression's chosen hyperparameters."""
+    ratios = {row.best_hyperparameters.get("l1_ratio") for row in comparison.tuning if row.algorithm == algorithm}
+    if ratios == {0}:
+        return "a ridge"
+    return "a lasso" if ratios == {1} else "an elastic-net"
+
+
+def _forms(comparison: Comparison, hourly: str) -> list[str]:
+    """Return sentences on the form of each algorithm and of its inputs. `hourly` names the sequence models' signals."""
     names = comparison.names
     searches = trained(comparison)
     sentences = [f"{names.heading(row.algorithm)} {VARIANTS[row.variant]}." for row in searches if row.variant]
-    if tensor_only := [search.algorithm for search in searches if not search.static_predictors]:
+    for search in searches:
+        if search.family == "logistic regression":
+            sentences.append(f"{names.heading(search.algorithm)} had {_penalty(comparison, search.algorithm)} penalty.")
+    if any(search.family in TREE_FAMILIES for search in searches):
         sentences.append(
-            f"{_subject(tensor_only, names)} read the hourly measurements alone, without static predictors."
+            f"Trees were grown on binned values, pooled so that at least {SMALLEST_COUNT} patients shared each value."
         )
+    if sequence_models := [search.algorithm for search in searches if search.family == "sequence models"]:
+        sentences.append(f"{_subject(sequence_models, names)} read hourly means of {hourly} in place of summaries.")
+    if tensor_only := [search.algorithm for search in searches if not search.static_predictors]:
+        sentences.append(f"{_subject(tensor_only, names)} had no static predictors.")
     if unmasked := [search.algorithm for search in searches if search.best_hyperparameters.get("mask") is False]:
-        sentences.append(f"{_subject(unmasked, names)} got values carried forward, with no mask of what was measured.")
+        sentences.append(f"{_subject(unmasked, names)} had values carried forward, with no mask of what was measured.")
     for name, search in comparison.tuning_under(RANDOM).items():
         if search.members:
             members = listed([names(member) for member in search.members])
@@ -114,12 +140,15 @@ def _forms(comparison: Comparison) -> list[str]:
     return sentences
 
 
-def how_trained(comparison: Comparison, budget: Budget) -> str:
-    """Return the sentences on each algorithm's tuning, seeds, class weights, early stopping and form."""
-    sentences = [
+def how_trained(comparison: Comparison, budget: Budget, hourly: str) -> list[str]:
+    """Return the sentences on each algorithm's tuning, seeds, class weights, early stopping and form.
+
+    `hourly` is a phrase for the signals whose hourly means the sequence models read.
+    """
+    return [
         *_tuning(comparison, budget),
+        *_tuning_of_forward_periods(comparison, budget),
         _seeds_and_weights(comparison, budget),
         *_stopping(comparison),
-        *_forms(comparison),
+        *_forms(comparison, hourly),
     ]
-    return " ".join(sentences)

@@ -25,6 +25,7 @@ from rankshift_assets.sources.files.opening import Origin, origin_in
 from rankshift_assets.sources.input_rules import InputRules, OutsideLimits
 from rankshift_assets.sources.published_study import PublishedStudy
 from rankshift_assets.sources.release import Release
+from rankshift_assets.sources.source_methods import SourceMethods
 from rankshift_assets.sources.sql.queries import Queries
 
 T = TypeVar("T")
@@ -235,9 +236,9 @@ class Readers:
 
 @dataclass(frozen=True)
 class SourceDescription:
-    """The text that the report gives about a data source: a paragraph for the methods, and caveats."""
+    """The text that the report gives about a data source: its part of the methods, words for the title, and caveats."""
 
-    description: str
+    methods: SourceMethods
     outcome: str
     """What is predicted, in a few words for the report's title, such as "death in hospital"."""
     population: str
@@ -254,6 +255,11 @@ class SourceDescription:
     eras differently."""
     sequence_caveats: list[str] = field(default_factory=list)
     """The limitations that the report adds to `caveats` if the study has a sequence model."""
+
+    @property
+    def description(self) -> str:
+        """One paragraph on the cases, their inclusion criteria, the outcome and the predictors."""
+        return self.methods.paragraph
 
 
 class Source(ConfigModel):

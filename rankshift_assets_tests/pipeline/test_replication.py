@@ -117,14 +117,14 @@ def test_the_published_table_is_previewed_beside_ours(study):
 def test_the_methods_and_caveats_are_true_of_this_study(study):
     results = read_results(study.make("report").path)
     for statement in (
-        "scaling by the mean and SD",
-        "of LightGBM, logistic regression, MLP and TFT were given, and not tuned",
+        "scaled by the mean and standard deviation",
+        "of LightGBM, logistic regression, MLP and TFT were specified in advance",
         "All but MLP had balanced class weights",
         "LightGBM grew all trees, without early stopping",
         "TFT stopped early on the validation AUPRC",
-        "TFT read the hourly measurements alone",
-        "that of its seeds' mean risk",
-        "without the patients on whom it picked. The random design's",
+        "TFT had no static predictors",
+        "risks were averaged over the seeds before scoring",
+        "without the patients used for selection. One-sided",
     ):
         assert statement in results.methods
     assert "Optuna" not in results.methods

@@ -70,8 +70,8 @@ def test_nothing_is_rounded_to_none_or_all():
 def test_the_chosen_threshold_is_marked_and_has_every_column(clinical):
     main = next(rates for rates in clinical.alerts if rates.threshold == CHOSEN.threshold)
     table = thresholds_table("", clinical, main)
-    assert [row["Set for"] for row in table.rows] == [*(f"{n} per 1,000" for n in (10, 20, 30, 50, 100)), ""]
-    assert [row["Threshold"].text for row in table.rows if row["Threshold"].marked] == ["61.2%*"]
+    assert [row["Basis"].replace(" per 1,000", "") for row in table.rows] == ["10", "20, chosen", "30", "50", "100", ""]
+    assert [row["Threshold"].text for row in table.rows if row["Threshold"].marked] == ["61.2%"]
     assert all(list(row) == table.header for row in table.rows)
     assert table.header[-1] == "Net benefit per 1,000"
     assert "set on the validation data" in table.note

@@ -145,15 +145,35 @@ def test_the_methods_in_word_say_whether_the_data_are_synthetic(exports, tmp_pat
     assert synthetic == real
 
 
-def test_no_number_is_wider_than_its_cell_in_a_journals_column(exports):
+def too_wide_in_word(folder, millimetres):
+    """Return the numbers and intervals that would not fit their cells if each table were that many millimetres wide."""
     times = ImageFont.truetype(findfont("STIXGeneral"), 1000)  # It has the widths of Times.
-    for table in docx.Document(exports / "tables.docx").tables:
+    too_wide = []
+    for table in docx.Document(folder / "tables.docx").tables:
         shares = np.array([column.width for column in table.columns]) / sum(column.width for column in table.columns)
         size = table.rows[0].cells[0].paragraphs[0].style.font.size.pt
         for row in table.rows:
-            for cell, room in zip(row.cells, shares * 84 / 25.4 * 72 - 6, strict=True):
-                numbers = [word for word in cell.text.split(" ") if re.fullmatch(r"[^a-zA-Z]*\d[\d.,%)]*", word)]
-                assert [word for word in numbers if times.getlength(word) * size / 1000 > room] == []
+            for cell, room in zip(row.cells, shares * millimetres / 25.4 * 72 - 6, strict=True):
+                words = [word for word in cell.text.split(" ") if re.fullmatch(r"([^a-zA-Z]|to)*\d[\d.,%)]*", word)]
+                too_wide += [word for word in words if times.getlength(word) * size / 1000 > room]
+    return too_wide
+
+
+def test_no_interval_is_wider_than_its_cell_on_the_page_nor_a_narrow_tables_in_a_journals_column(exports, tmp_path):
+    assert too_wide_in_word(exports, 160) == []
+    narrow = Table("Narrow", [{"Name": "a rather long name of a group", "One": score(1), "Two": score(2)}])
+    write_for_paper(tmp_path, {"narrow": narrow}, METHODS, synthetic=False)
+    assert too_wide_in_word(tmp_path, 84) == []
+
+
+@pytest.mark.parametrize("n_columns", range(1, 12))
+def test_no_line_may_end_inside_an_interval(n_columns, tmp_path):
+    row = {"Name": "a"} | {f"M{number}": Number(0.5, ".1%", -0.25, 0.75) for number in range(n_columns)}
+    prose = "It was 0.70 (0.61 to 0.79), or 0.1 to 0.3."
+    write_for_paper(tmp_path, {"t": Table("T", [row], prose)}, [prose], synthetic=False)
+    texts = [(tmp_path / name).read_text() for name in ("tables/t.tex", "methods.tex")]
+    texts += [docx.Document(tmp_path / name).element.xml for name in ("tables.docx", "methods.docx")]
+    assert [len(re.findall("[~\xa0]to[~\xa0]", text)) for text in texts] == [n_columns + 2, 2] * 2
 
 
 def test_names_in_chinese_differ_in_a_png_and_stay_in_an_svg():

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from rankshift_assets.report.cells import Table
 from rankshift_assets.report.paper import latex, word
-from rankshift_assets.report.paper.text_table import TextTable, one_line
+from rankshift_assets.report.paper.text_table import TextTable, typeset
 
-SYNTHETIC = "Synthetic data: the results of these methods rest on made-up patients."
+SYNTHETIC = "Synthetic data were used, so all results rest on made-up patients."
 
 
 def write_for_paper(shareable: Path, tables: Mapping[str, Table], methods: Sequence[str], *, synthetic: bool) -> None:
     """Write the tables and the paragraphs of `methods` as LaTeX and Word. The keys of `tables` name their files."""
     text_tables = {name: TextTable.of(table, synthetic=synthetic) for name, table in tables.items()}
-    paragraphs = [one_line(text) for text in ([SYNTHETIC, *methods] if synthetic else methods)]
+    paragraphs = [typeset(text) for text in ([SYNTHETIC, *methods] if synthetic else methods)]
     (shareable / "tables").mkdir(parents=True, exist_ok=True)
     for name, table in text_tables.items():
         (shareable / "tables" / f"{name}.tex").write_text(latex.table(name, table), encoding="utf-8")

@@ -170,7 +170,6 @@ def table(name: str, text_table: TextTable) -> str:
     if spellings := _transliterations(text_table.texts):
         text_table = text_table.map_text(lambda text: _transliterate(text, spellings))
         text_table = replace(text_table, note=f"{text_table.note} {RESPELT}".strip())
-    text_table = layout.breakable_if_needed(text_table, PAGE)
     label = rf"\label{{tab:{re.sub('[^A-Za-z0-9_-]', '-', name)}}}"
     is_narrow = layout.fits_unbroken(text_table, ONE_OF_TWO_COLUMNS)
     page = ONE_OF_TWO_COLUMNS if is_narrow else PAGE

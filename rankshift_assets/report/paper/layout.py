@@ -143,14 +143,6 @@ def fits_unbroken(table: TextTable, page: float) -> bool:
     return sum(column.body for column in columns) <= _room(columns, page, max(EM))
 
 
-def breakable_if_needed(table: TextTable, page: float) -> TextTable:
-    """Return the table with line breaks allowed inside its intervals, if that is needed and enough to fit the page."""
-    if _fit(_columns(table), page, min(EM)):
-        return table
-    breakable = table.map_text(lambda text: text.replace(f"to{FIXED_SPACE}", "to "))
-    return breakable if _fit(_columns(breakable), page, min(EM)) else table
-
-
 def lay_out(table: TextTable, page: float) -> list[Panel]:
     """Lay a table out for a width of `page` points: as one panel, or as several that each repeat the row labels."""
     columns = _columns(table)

@@ -11,7 +11,9 @@ MINUS = "\N{MINUS SIGN}"
 FIXED_SPACE = "\N{NO-BREAK SPACE}"
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 SIGN = re.compile(r"(?<![^\s(])-(?=\d)")
-BRACKETED_RANGE = re.compile(rf"\([+{MINUS}]?[\d.,]+%? to [+{MINUS}]?[\d.,]+%?\)")
+BOUND = rf"[-+{MINUS}]?\d[\d.,]{{0,15}}(?:e[-+]?\d+)?%?"
+RANGE = re.compile(rf"(?<![^\s(\[]){BOUND} to {BOUND}(?![-\w])")
+"""Matches the two bounds of an interval, such as "0.61 to 0.70", but not a range of dates."""
 
 
 def one_line(text: str) -> str:
@@ -19,10 +21,14 @@ def one_line(text: str) -> str:
     return " ".join(UNPRINTABLE.sub(" ", unicodedata.normalize("NFC", text)).split())
 
 
+def typeset(text: str) -> str:
+    """Return text on one line, with no-break spaces between the bounds of each interval so that no line ends there."""
+    return RANGE.sub(lambda interval: interval[0].replace(" ", FIXED_SPACE), one_line(text))
+
+
 def _cell(text: str) -> str:
-    """Return a cell's text with typographic minus signs, and with no-break spaces inside any confidence interval."""
-    with_minus_signs = SIGN.sub(MINUS, one_line(text))
-    return BRACKETED_RANGE.sub(lambda interval: interval[0].replace(" ", FIXED_SPACE), with_minus_signs)
+    """Return a cell's text with typographic minus signs, and with no-break spaces inside any interval."""
+    return typeset(SIGN.sub(MINUS, one_line(text)))
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class TextTable:
         if synthetic:
             title += " (synthetic data)"
         rows = [list(map(_cell, row)) for row in table.text]
-        return cls(title, list(map(_cell, table.header)), rows, one_line(table.note))
+        return cls(title, list(map(_cell, table.header)), rows, typeset(table.note))
 
     @property
     def texts(self) -> list[str]:

@@ -11,7 +11,7 @@ from docx.oxml.ns import nsdecls
 from docx.shared import Mm, Pt, RGBColor
 
 from rankshift_assets.report.paper.layout import EM, PADDING, Panel, lay_out
-from rankshift_assets.report.paper.text_table import FIXED_SPACE, TextTable
+from rankshift_assets.report.paper.text_table import TextTable
 
 FONT = "Times New Roman"
 A4 = (Mm(210), Mm(297))
@@ -112,14 +112,13 @@ def _table(table: TextTable, panel: Panel) -> str:
 
 
 def _panels(table: TextTable) -> list[Panel]:
-    """Lay a table out so that it still fits if it is pasted into a journal's column, and stretch it to the page.
+    """Lay a table out for the page, and if possible so that it still fits when it is pasted into a journal's column.
 
     Each panel holds some of the table's columns, and there are several if the table is too wide for one.
-    Word breaks a number between any two digits if its cell is too narrow. A table whose row labels are too wide for a
-    journal's column is laid out for the whole page instead.
+    Word breaks a number or an interval anywhere if its cell is too narrow, so no cell is narrower than those.
     """
     panels = lay_out(table, COLUMN)
-    if not all(0 in panel.widths for panel in panels):
+    if len(panels) > 1:
         return lay_out(table, PAGE)
     widening = PAGE / COLUMN
     stretched = []
@@ -131,7 +130,6 @@ def _panels(table: TextTable) -> list[Panel]:
 
 def _captioned(table: TextTable, number: int) -> list[str]:
     """Return the Word XML of a table with its caption and note. Its number is a field, which Word can renumber."""
-    table = table.map_text(lambda text: text.replace(FIXED_SPACE, " "))
     blocks = []
     for position, panel in enumerate(_panels(table)):
         field = r"SEQ Table \* ARABIC"

@@ -20,8 +20,8 @@ MOST_NAMED = 3
 MOST_DRAWN = 8
 """The most predictors that the section's figure shows."""
 METHODS = (
-    "The recommended model's use of each predictor was the AUROC that its first seed lost on its test cases when that"
-    " predictor was permuted, with a signal's statistics taken together."
+    "Permutation importance was the AUROC that the recommended model (first seed) lost in its test cases, or a sample"
+    " of them, when a predictor was permuted. The summaries of one signal were permuted together."
 )
 
 

@@ -16,10 +16,9 @@ if TYPE_CHECKING:
 
 TITLE = "Would more cases help?"
 METHODS = (
-    "For the learning curves, each algorithm was also fitted on subsamples of a random split's training patients, and"
-    " set against that split's full-size fit on the same held-out patients. The loss was taken to fall with the square"
-    " root of the number of training cases. That curve raised each score on which the recommendation rests to the"
-    " training size of an exported model, and its error entered the bounds."
+    "Learning curves were fitted to models trained on subsamples of a random split, assuming that the loss fell with"
+    " the square root of the training size. They adjusted the scores behind the regret and the recommendation to the"
+    " training size of a final model, and their error entered the bounds."
 )
 
 

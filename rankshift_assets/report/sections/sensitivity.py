@@ -13,7 +13,7 @@ from rankshift_assets.report.comparability import differences_in_words, size_in_
 from rankshift_assets.report.names import SPLITS, proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import RESULTS, first_named, listed
+from rankshift_assets.report.sentences import RESULTS, first_named, listed, setting_in_words
 from rankshift_assets.schemas import RANDOM
 
 if TYPE_CHECKING:
@@ -184,6 +184,12 @@ def _changes(row: AnalysisSummary) -> str:
     return "; ".join(f"{key}: {value}" for key, value in row.changes.items())
 
 
+def _changes_in_words(row: AnalysisSummary) -> str:
+    """Return the settings that an analysis changed as a paper would give them, such as "window hours: 12"."""
+    changes = [f"{setting_in_words(key)}: {value}" for key, value in row.changes.items()]
+    return "; ".join(changes) or "no change"
+
+
 def _in_detail(main: AnalysisSummary, row: AnalysisSummary) -> str:
     """Return what one sensitivity analysis changed, what it recommends, and how the main study's choice fared in it."""
     if not row.changes:
@@ -261,7 +267,7 @@ def section(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Section:
         f"The {label(main.metric)} lost against the best algorithm by taking {proper(main.recommended)}, which the main"
         " study recommends, and by selecting on a random split, with 90% intervals. A row may name another metric."
     )
-    described = listed([f"{row.name} ({_changes(row) or 'nothing'})" for row in variants])
+    described = listed([f"'{row.name}' ({_changes_in_words(row)})" for row in variants])
     return Section(
         title="Sensitivity analyses",
         answer=" ".join([in_one_sentence(main, variants), *_on_the_data(variants)]),
@@ -274,11 +280,11 @@ def section(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Section:
         tables={"sensitivity_analyses": side_by_side(main, variants)},
         links={f"The report of {row.name}": f"{SENSITIVITY}/{row.name}/report.html" for row in variants},
         methods=(
-            f"The whole study was repeated with these settings changed, as sensitivity analyses: {described}. The main"
-            " answer was taken to hold where the same algorithm was recommended or was within the margin of the best,"
-            " the recommended model had a fault only if the main study's had one, and any settled verdict on the random"
-            " split was the same. A new fault counted as a change only if its figures clearly differed from the main"
-            " study's."
+            f"As sensitivity analyses, the whole study was repeated with other settings: {described}. The main"
+            " conclusion was taken to hold where the same algorithm was recommended or was within the margin of the"
+            " best, the recommended model had a fault only if the main study's had one, and any settled verdict on the"
+            " random split was the same. A new fault counted as a change only if its estimates clearly differed from"
+            " the main study's."
         ),
     )
 

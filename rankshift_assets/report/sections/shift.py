@@ -20,16 +20,12 @@ if TYPE_CHECKING:
 TITLE = "Why did performance move?"
 NOT_SPLIT = Number(math.nan, instead="not split")
 METHODS = (
-    "To explain the change, the recommended algorithm was refitted once, with the temporal design's hyperparameters, on"
-    " 60% of the training era (stopping early on 10%). Its scores on the other 30% and on the test era's new"
-    " patients were compared, and the difference split into case mix and concept by weighting both to the patients that"
-    " they share (Cai, Namkoong and Yadlowsky's decomposition), with weights from a cross-fitted classifier of the era."
-    " Reliance on a predictor was the AUROC lost by permuting it, with a signal's statistics taken together."
+    "To explain changes over time, the recommended algorithm was refitted on 60% of the training era, with 10% for any"
+    " early stopping. Its performance and permutation importance were compared between the other 30% and the test era's"
+    " new patients. Where the eras overlapped enough, the change was decomposed into case mix and concept shift (Cai,"
+    " Namkoong and Yadlowsky), with weights from a cross-fitted classifier of the era."
 )
-PICK_METHODS = (
-    "The algorithm that random splits picked most often was clearly behind, and was examined in the same way, on the"
-    " same cases."
-)
+PICK_METHODS = "The algorithm that random splits selected most often was examined in the same way."
 HOW_TO_COMPARE = "A predictor's worth is the AUROC that is lost when it is shuffled. Below zero, it misleads the model."
 
 

@@ -228,11 +228,12 @@ def forest(sites: Sites, recommended: str | None = None) -> "Figure":
 def _methods(sites: Sites) -> str:
     no_site = " Cases without a site took no part." if sites.some_cases_have_no_site else ""
     text = (
-        f"The {sites.count:,} sites were dealt into {len(sites.folds)} folds of about equal size. Each whole fold"
-        " was the test split of a design that was tuned afresh on the other sites, split 70/15 at random, without"
-        f" the tested patients.{no_site} Sites were scored apart (small ones in groups), without the patients on whom"
-        " the pick was made, and averaged by their positives. The regret was bounded by Student's t on the effective"
-        " number of sites, with a jackknife standard error over sites and a term for the noise between seeds."
+        f"The {sites.count:,} sites were divided into {len(sites.folds)} folds of about equal size.{no_site} Each fold"
+        " served in turn as the test set, and all models were developed anew on the other sites' other patients, split"
+        " 70:15 at random into training and validation sets. Sites were scored separately (small ones in groups),"
+        " without the patients used for selection, and were weighted by their numbers of outcomes. The regret was"
+        " bounded by Student's t on the effective number of sites, with a jackknife standard error over sites and a"
+        " term for any variation between seeds."
     )
     if sites.pooled:
         text += (

@@ -15,8 +15,8 @@ from rankshift_assets.schemas import SMALLEST_COUNT
 TITLE = "Does it alert in time?"
 TITLE_WITHOUT_EVENT_TIMES = "Which encounters does it alert on?"
 METHODS = (
-    "The table was a log of repeated scores. Figures by score counted each score as a case, with intervals that"
-    " resampled whole encounters or patients. Figures by encounter left out encounters with a pending or censored"
+    "Encounters were scored repeatedly. Results by score counted each score as a case, with intervals that"
+    " resampled whole encounters or patients. Results by encounter excluded encounters with a pending or censored"
     " score. Where event times were known, events that had no score in the horizon before them counted as missed. In a"
     " log of over 200,000 scores the intervals could come from a random sample of the encounters, scaled to the whole,"
     " and in one of over 400,000 the calibration curve was that of a sample."

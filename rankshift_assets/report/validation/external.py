@@ -49,10 +49,10 @@ def methods(models: list[ModelFacts]) -> list[str]:
     """Return the sentences of the methods text on how these models' patients and inputs were treated."""
     sentences = []
     if any(model.trained_on == "results" for model in models):
-        sentences.append("Patients that an exported model had learnt from were found by their ids, and left out.")
+        sentences.append("Patients that an exported model had learnt from were identified by their ids and excluded.")
     if any(model.other_source for model in models):
         sentences.append(
-            "The inputs were given under the model's own names and units, and were limited and summarised as in"
+            "The inputs were given under the model's own names and units, and were filtered and summarised as in"
             " training."
         )
     if any(model.lacking for model in models):

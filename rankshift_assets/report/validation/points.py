@@ -16,8 +16,9 @@ from rankshift_assets.report.validation import times
 AUROC_OF_POINTS = "how often a patient with the outcome gets a higher score than one without"
 """The meaning of AUROC, in words that do not call the score a risk."""
 METHODS = (
-    "A score that is no probability was judged on ranking and alerts alone. Its AUROC in a subgroup counted as a fault"
-    " only if it was clearly below the AUROC that the event rates of the whole table, by score, would give there."
+    "A score that was not a probability was assessed by discrimination and alerts alone. A low AUROC in a subgroup"
+    " counted as a failure only if it was clearly below the AUROC expected there from the overall event rate at each"
+    " score."
 )
 
 

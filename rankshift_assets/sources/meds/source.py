@@ -27,6 +27,7 @@ from rankshift_assets.sources.meds.readers import static_predictors
 from rankshift_assets.sources.meds.starter import study_file
 from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.release import Release
+from rankshift_assets.sources.source_methods import SUMMARIES, SourceMethods
 
 
 class Calendar(ConfigModel):
@@ -158,22 +159,26 @@ class MedsSource(Source):
         time_source = (
             f"'{self.calendar.time}' of {self.calendar.path.name}" if self.calendar else "their prediction time"
         )
-        selected = (
-            f"those of the study's {len(self.codes)} codes that {SMALLEST_COUNT} training subjects or more had"
+        codes = (
+            f"those of {len(self.codes)} prespecified codes that at least {SMALLEST_COUNT} training patients had"
             if self.codes
             else f"up to {self.max_codes} codes, chosen by how many cases of the training era had them"
         )
         name = layout.name_of(release) or self.path.name
-        description = (
-            f"Cases were the labels in {self.labels.name}, of the MEDS data set {name}, placed in an era by"
-            f" {time_source}. Predictors came from static facts and from the {self.window_hours} hours up to and"
-            f" including the prediction time, for {selected}."
+        methods = SourceMethods(
+            cases=f"The cases were the rows of {self.labels.name} (MEDS data set {name}), dated by {time_source}.",
+            outcome="The outcome was the value of each label.",
+            predictors=(
+                f"The predictors came from age, where known, and from {codes}. Static facts were used as recorded. In"
+                f" the {self.window_hours} hours up to and including the prediction time, events without a value were"
+                f" flagged, and measurements were summarised by {SUMMARIES}."
+            ),
         )
         caveat = (
             "The prediction times were taken as calendar time. If they were shifted, the split by time is a random one."
         )
         return SourceDescription(
-            description,
+            methods,
             outcome=f"the labels in {self.labels.name}",
             population=f"cases of the MEDS data set {name}",
             caveats=[] if self.calendar else [caveat],

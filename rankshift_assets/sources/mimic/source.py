@@ -44,6 +44,7 @@ from rankshift_assets.sources.mimic.starter import may_be_a_release, study_file
 from rankshift_assets.sources.mimic.under_way import has_open_window
 from rankshift_assets.sources.mimic.window import STATIC_PREDICTORS
 from rankshift_assets.sources.release import EXTRA_COLUMNS, Release
+from rankshift_assets.sources.source_methods import SourceMethods, in_a_list
 from rankshift_assets.sources.sql.queries import Queries
 from rankshift_assets.sources.summary import predictor_names
 
@@ -65,13 +66,17 @@ WHAT_A_MODEL_READS = (
     " table of measurements, as the model's card describes them."
 )
 COMORBIDITIES = {
-    "earlier-admissions": "Comorbidities came from the diagnoses of earlier admissions.",
-    "this-admission": "Comorbidities came from the same admission's diagnoses, which were coded at discharge.",
+    "earlier-admissions": "Charlson comorbidities came from the diagnoses of earlier admissions.",
+    "this-admission": "Charlson comorbidities came from the same admission's diagnoses, which were coded at discharge.",
     "none": "No comorbidities were used.",
 }
-
+ERA_RULES = {
+    "anchor-year": "Stays were dated by the range of three years that holds each patient's anchor year.",
+    "interval": "A stay was assigned to an era only if all of its possible calendar years lay within that era.",
+}
 MODIFIED_SCORES = (
-    "The modified SOFA counted only platelets, bilirubin, the Glasgow Coma Scale and creatinine. The modified SAPS-II"
+    "Of the scores used for comparison, the modified SOFA counted only platelets, bilirubin, the Glasgow Coma Scale and"
+    " creatinine, and the modified SAPS-II"
     " left out temperature, oxygenation, urine, chronic diseases and the type of admission."
 )
 
@@ -446,31 +451,44 @@ class MimicSource(Source):
         names = self._own_among([*self.extra_columns.predictors, *names_in(self._conditions_for_new_stays())])
         return [vouching(names, self.window_hours)] if names else []
 
-    def _description(self, release: Release) -> str:
-        """Return the paragraph of the report's methods that describes the cohort, the outcome and the predictors."""
+    def _methods(self, release: Release) -> SourceMethods:
+        """Return the part of a methods text that describes the cohort, the outcome and the predictors."""
         outcome = outcomes.in_words(self.outcome, self.long_stay_days)
-        rules = [
-            *common_rules(self.era_rule, self.min_hours).values(),
-            *(f"{label} ({' '.join(condition.split())})" for label, condition in self.include.items()),
-            *outcome.rules.values(),
-        ]
-        stored = "only if they were also stored by then" if self.require_stored else "even if they were stored later"
-        text = (
-            f"Cases were ICU stays in MIMIC-IV (release {release.label}), placed in an era by the {self.era_rule} rule."
-            f" These rules were applied in turn: {'; '.join(rules)}. The outcome was {outcome.meaning}. Measurements of"
-            f" the first {self.window_hours} hours were used, {stored}. {COMORBIDITIES[self.comorbidities]}"
+        data = "a synthetic imitation of MIMIC-IV" if release.synthetic else f"MIMIC-IV (release {release.label})"
+        hourly = [signal for signal in items.signals(self.hourly_signals) if signal.hourly]
+        return SourceMethods(
+            cases=f"The cases were intensive care unit (ICU) stays in {data}. {ERA_RULES[self.era_rule]}",
+            outcome=f"The outcome was {outcome.meaning}.",
+            predictors=" ".join(self._predictors_in_words()),
+            hourly="some measurements" if self.drop_predictors else f"{len(hourly) + len(self.extra_signals)} signals",
+            criteria=[*common_rules(self.era_rule, self.min_hours).values(), *self.include, *outcome.rules.values()],
+            conditions={label: " ".join(condition.split()) for label, condition in self.include.items()},
         )
-        if self.era_rule == "anchor-year":
-            text += " Stays that were left out are counted in the era of the patient's anchor group."
+
+    def _predictors_in_words(self) -> list[str]:
+        """Return the methods' sentences on the predictors, with this study's departures from the built-in ones."""
+        stored = "only if they had also been stored by then" if self.require_stored else "even if stored later"
+        sentences = [
+            "Static predictors were age, sex, weight, planned admission, admission through the emergency department or"
+            " from another hospital, surgical service and hours in hospital before the ICU.",
+            COMORBIDITIES[self.comorbidities],
+            f"Vital signs, charted glucose, the Glasgow Coma Scale and {len(items.LABS)} laboratory tests were"
+            f" summarised over the first {self.window_hours} hours by their first, last, lowest and highest values,"
+            " with the mean of each charted signal and whether each test was ordered.",
+            f"Results were used {stored}.",
+        ]
         if added := [f"{name} ({extra.in_words()})" for name, extra in self.extra_signals.items()]:
-            text += f" These signals were added: {', '.join(added)}."
-        if self.categorical_predictors:
-            text += f" These were categorical predictors: {', '.join(self.categorical_predictors)}."
-        if self.severity_scores == "modified":
-            text += f" {MODIFIED_SCORES}"
+            sentences.append(f"These signals were added: {', '.join(added)}.")
+        if categories := [name.replace("_", " ") for name in self.categorical_predictors]:
+            sentences.append(f"The categorical predictors were {in_a_list(categories)}.")
+        if self.drop_predictors:
+            dropped = in_a_list([repr(pattern) for pattern in self.drop_predictors])
+            sentences.append(f"Predictors whose names matched {dropped} were removed.")
         if self.extra_columns:
-            text = " ".join([text, self.extra_columns.in_words(), *self._vouching()])
-        return text
+            sentences += [self.extra_columns.in_words(), *self._vouching()]
+        if self.severity_scores == "modified":
+            sentences.append(MODIFIED_SCORES)
+        return sentences
 
     def _sequence_caveat(self) -> str:
         """Return the caveat that the sequence models get only some of the laboratory tests."""
@@ -519,7 +537,7 @@ class MimicSource(Source):
         outcome = outcomes.in_words(self.outcome, self.long_stay_days).meaning
         population = "synthetic ICU stays" if release.synthetic else f"adult ICU stays in MIMIC-IV {release.label}"
         return SourceDescription(
-            description=self._description(release),
+            methods=self._methods(release),
             outcome=f"{outcome}, from the first {self.window_hours} hours",
             population=population,
             caveats=self._caveats(),

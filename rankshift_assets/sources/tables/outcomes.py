@@ -100,7 +100,9 @@ class BinaryOutcome(ConfigModel):
 
     @property
     def description(self) -> str:
-        return f"The outcome was '{self.column}'."
+        if self.positive:
+            return f"The outcome was the value {self.positive} in the column '{self.column}'."
+        return f"The outcome was read from the column '{self.column}'."
 
     @property
     def in_brief(self) -> str:
@@ -141,8 +143,8 @@ class ListedOutcome(ConfigModel):
     @property
     def description(self) -> str:
         return (
-            f"The outcome was a '{self.column}' of {' or '.join(self.positive)}, against {' or '.join(self.negative)};"
-            " cases with another value were left out."
+            f"The outcome was the value {' or '.join(self.positive)} in the column '{self.column}', as opposed to"
+            f" {' or '.join(self.negative)}. Cases with another value were excluded."
         )
 
     @property
@@ -190,8 +192,13 @@ class TimeToEventOutcome(ConfigModel):
 
     @property
     def description(self) -> str:
-        competing = f" A case with '{self.competing}' first, a competing event, was negative." if self.competing else ""
-        return f"The outcome was '{self.event}' at a '{self.follow_up}' of at most {self.horizon:g}.{competing}"
+        text = (
+            f"The outcome was the event '{self.event}' within a horizon of {self.horizon:g}, in the unit of the"
+            f" follow-up time '{self.follow_up}'."
+        )
+        if self.competing:
+            text += f" A case that first had the competing event '{self.competing}' counted as not having the outcome."
+        return text
 
     @property
     def in_brief(self) -> str:
@@ -260,7 +267,7 @@ class EventTimeOutcome:
         when = "after it" if self.horizon_hours is None else f"within the next {self.horizon_hours:g} hours"
         return (
             f"A score was positive if the event in '{self.clock.event_time}' came {when}. Scores made at or after the"
-            " event were left out."
+            " event were excluded."
         )
 
     @property

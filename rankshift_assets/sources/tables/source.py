@@ -17,6 +17,7 @@ from rankshift_assets.sources.files.opening import origin_in, release_of
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.release import Release
+from rankshift_assets.sources.source_methods import SUMMARIES, SourceMethods, in_a_list
 from rankshift_assets.sources.sql.queries import Database, FileTables, Queries
 from rankshift_assets.sources.tables import long_table, readers
 from rankshift_assets.sources.tables.case_table import CaseTable
@@ -247,36 +248,50 @@ class TablesSource(TablesConfig, Source):
         absent = [name for name in names if name not in summary.signals] if summary.has_other_signals else []
         return replace(new, rows=measured.rows, absent_signals=absent, warnings=measured.warnings)
 
-    def _rules_in_words(self) -> list[str]:
-        """Return sentences for the report's methods on the missing codes, derived columns and inclusion rules."""
+    def _cases_in_words(self, table: str) -> str:
+        """Return the methods' sentences on the table of cases, its codes for missing values and its derived columns."""
+        dated = f", dated by the column '{self.time}'" if self.time else ""
+        sentences = [f"The cases were the rows of {table}{dated}."]
+        if self.encounter:
+            sentences.append(f"Each row was one score, and the column '{self.encounter}' identified its encounter.")
         by_column = self.missing if isinstance(self.missing, dict) else {"": self.missing}
         missing = []
         for name, words in by_column.items():
             where = f"in {name!r}" if name else "in any column"
             if words:
-                missing.append(f"{' and '.join(words)} {where}")
-        derived = [f"'{name}' as {expression}" for name, expression in self.derive.items()]
-        included = [f"{label} ({condition})" for label, condition in self.include.items()]
-        parts = {"Taken as missing were": missing, "Derived were": derived, "Cases were included if": included}
-        return [f"{opening}: {'; '.join(items)}." for opening, items in parts.items() if items]
+                missing.append(f"{' or '.join(words)} {where}")
+        if missing:
+            sentences.append(f"A value was treated as missing if it was {'; or '.join(missing)}.")
+        for name, expression in self.derive.items():
+            sentences.append(f"The column '{name}' was derived as {' '.join(expression.split())}.")
+        return " ".join(sentences)
 
-    def describe(self, release: Release) -> SourceDescription:
-        queried = "a database" if self.database else ", ".join(path.name for path in self.tables.values())
-        table = self.cases.name if isinstance(self.cases, Path) else f"a query on {queried}"
-        placed = f", placed in time by '{self.time}'" if self.time else ""
-        sentences = [f"Cases were the rows of {table}{placed}."]
-        if self.encounter:
-            sentences.append(f"Each row was one score, and '{self.encounter}' said which encounter it belonged to.")
-        sentences += [*self._rules_in_words(), self.outcome_definition.description]
+    def _predictors_in_words(self) -> str:
+        """Return the methods' sentences on the columns and the measurements that were predictors."""
+        sentences = []
+        if self.predictors:
+            sentences.append(f"The table of cases supplied {in_a_list([repr(name) for name in self.predictors])}.")
         if measurements := self.measurements:
             hours = f"{measurements.window_hours} hours"
             window = f"the first {hours}"
             if measurements.before:
                 window = f"the {hours} up to and including '{measurements.before}'"
-            sentences.append(f"Measurements came from {window}.")
+            sentences.append(f"Repeated measurements from {window} were summarised by {SUMMARIES}.")
+        return " ".join(sentences)
+
+    def describe(self, release: Release) -> SourceDescription:
+        queried = "a database" if self.database else ", ".join(path.name for path in self.tables.values())
+        table = self.cases.name if isinstance(self.cases, Path) else f"a query on {queried}"
+        methods = SourceMethods(
+            cases=self._cases_in_words(table),
+            outcome=self.outcome_definition.description,
+            predictors=self._predictors_in_words(),
+            criteria=list(self.include),
+            conditions={label: " ".join(condition.split()) for label, condition in self.include.items()},
+        )
         own_rules = [label for label, condition in self.include.items() if not self._reads_the_time(condition)]
         return SourceDescription(
-            " ".join(sentences),
+            methods,
             outcome=self.outcome_definition.in_brief,
             population=f"{'encounters' if self.encounter else 'cases'} in {table}",
             own_rules=own_rules,

@@ -28,7 +28,7 @@ def test_each_rule_is_a_line_of_the_attrition_and_of_the_methods(tmp_path):
     assert attrition(study)[:3] == [("Cases in the table", 6, 3), ("over 40", 4, 1), ("a young old", 3, 1)]
     assert study.features()["decade"].to_list() == [4, 7, 5]
     methods = study.project.study.source.describe(study.graph.release).description
-    assert all(part in methods for part in ("over 40 (age > 40)", "'decade' as age // 10", "999 in 'AGE'"))
+    assert all(part in methods for part in ("over 40 (age > 40)", "'decade' was derived as age // 10", "999 in 'AGE'"))
 
 
 def test_rows_that_a_rule_leaves_out_may_hold_anything(tmp_path):
