@@ -5,7 +5,6 @@ Each is timed in a new process, imports included, as a command and from Python. 
 """
 
 import argparse
-import os
 import resource
 import shutil
 import subprocess
@@ -32,8 +31,7 @@ READINGS = 5
 def cpu_seconds(*words):
     """Run a command, and return the user and system time that it and its child processes took."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    process = subprocess.run([*map(str, words)], capture_output=True, text=True, env=environment)
+    process = subprocess.run([*map(str, words)], capture_output=True, text=True)
     if process.returncode:
         raise RuntimeError(process.stdout + process.stderr)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -20,7 +20,8 @@ def summaries(file):
     rows = pd.read_csv(file).query(f"0 <= hour < {WINDOW_HOURS}").sort_values("hour")
     table = rows.groupby(["id", "signal"])["value"].agg(["first", "last", "min", "max", "mean"]).unstack()
     table.columns = [f"{signal}_{statistic}" for statistic, signal in table.columns]
-    return table
+    flags = {f"{signal}_measured": table[f"{signal}_mean"].notna() for signal in rows["signal"].unique()}
+    return table.assign(**flags)
 
 
 def main(model, cases_file, to, measurements_file=None):

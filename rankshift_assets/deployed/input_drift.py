@@ -198,6 +198,9 @@ def row_flags(drifts: list[BatchDrift], groups: list[PredictorGroup], cases: int
             if rows.any():
                 rows_by_flag[flag] = rows | rows_by_flag.get(flag, False)
     flags = np.full(cases, "", object)
-    for flag in sorted(rows_by_flag):
-        flags[rows_by_flag[flag]] += f"; {flag}"
-    return np.array([text.removeprefix("; ") for text in flags], object)
+    is_flagged = np.zeros(cases, bool)
+    for flag, rows in sorted(rows_by_flag.items()):
+        flags[rows & is_flagged] += f"; {flag}"
+        flags[rows & ~is_flagged] = flag
+        is_flagged |= rows
+    return flags

@@ -1,9 +1,8 @@
 """Finds the inputs of a MIMIC-IV or MEDS model that new data lack, and says how much the model relies on them."""
 
 import numpy as np
-import scipy
 
-from rankshift_assets.analysis.shift.batch_drift import FEWEST_OF_A_BATCH, NEXT_TO_NONE, NO_CHANCE
+from rankshift_assets.analysis.shift.batch_drift import FEWEST_OF_A_BATCH, NEXT_TO_NONE, NO_CHANCE, are_too_few
 from rankshift_assets.analysis.validation.lacking import LackingInput, lacking_in_words
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.recipe import Recipe
@@ -20,7 +19,7 @@ def _is_lacking(count: int, cases: int, share_in_training: float, *, may_be_rena
     if cases < FEWEST_OF_A_BATCH:
         return may_be_renamed and count == 0 and share_in_training > 0.5
     is_far_rarer = count <= NEXT_TO_NONE * share_in_training * cases
-    return is_far_rarer and scipy.special.bdtr(count, cases, share_in_training) < NO_CHANCE
+    return is_far_rarer and are_too_few(count, cases, share_in_training, NO_CHANCE)
 
 
 def lacking_inputs(recipe: Recipe, new: NewCases, inputs: ModelInputs) -> list[LackingInput]:

@@ -5,9 +5,8 @@ mg/dL, and haemoglobin in g/L is dropped by the limits before any range is looke
 """
 
 import numpy as np
-import scipy
 
-from rankshift_assets.analysis.shift.batch_drift import BEYOND_DOUBT, FEWEST_OF_A_BATCH
+from rankshift_assets.analysis.shift.batch_drift import BEYOND_DOUBT, FEWEST_OF_A_BATCH, are_too_few
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.recipe import Recipe
 from rankshift_assets.sources.input_rules import InputRules
@@ -33,7 +32,7 @@ def moved_median(values: np.ndarray, quartiles: tuple[float, float, float]) -> s
     if min(median, usual) <= 0 or max(median / usual, usual / median) < LEAST_FACTOR:
         return None
     beyond = np.count_nonzero(known > upper if median > usual else known < lower)
-    if beyond <= len(known) / 2 or scipy.special.bdtr(len(known) - beyond, len(known), 0.75) >= BEYOND_DOUBT:
+    if beyond <= len(known) / 2 or not are_too_few(len(known) - beyond, len(known), 0.75, BEYOND_DOUBT):
         return None
     return f"has a median of about {_two_digits(median)}, where training had about {_two_digits(usual)}"
 

@@ -1,6 +1,7 @@
 """The base class of a study file's sections, and the value types that they share."""
 
 import datetime as dt
+import functools
 import re
 import unicodedata
 from pathlib import Path
@@ -67,6 +68,7 @@ class ConfigModel(BaseModel):
         return data
 
 
+@functools.lru_cache(maxsize=2**15)
 def column_key(name: str) -> str:
     """Return a column's name in a normal form, so that `Heart Rate` and `heart_rate` compare as equal."""
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).strip()).casefold()

@@ -1,10 +1,13 @@
 """What is said of new cases that are unlike training."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
-from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
+from rankshift_assets.analysis.shift.batch_drift import TrainingProfile, are_too_few
 from rankshift_assets.deployed.input_drift import drift_warnings, reasons_to_refuse
 from rankshift_assets.deployed.inputs import as_array
 
@@ -84,3 +87,10 @@ def test_a_flags_range_ends_at_0_or_1_and_a_1_is_plausible(ones):
     profile = TrainingProfile.of(flag, np.arange(956))
     assert set(profile.usual) <= {0, 1}
     assert profile.plausible[1] >= 1
+
+
+def test_the_binomial_test_agrees_with_scipy():
+    for trials, share, level in itertools.product([1, 2, 5, 40], [0, 0.02, 0.5, 0.98, 1], [1e-3, 1e-6]):
+        counts = np.arange(trials + 1)
+        expected = stats.binom.cdf(counts, trials, share) < level
+        assert [are_too_few(count, trials, share, level) for count in counts] == list(expected)

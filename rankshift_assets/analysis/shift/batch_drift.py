@@ -36,6 +36,15 @@ LEAST_EXCESS = 0.05
 Finding = Literal["recoded", "vanished", "coverage", "shifted"]
 
 
+def are_too_few(count: int, trials: int, share: float, level: float) -> bool:
+    """Return whether `count` successes in `trials` are fewer than `share` explains, by a binomial test at `level`."""
+    # The p-value is at least the chance that one given set of trials all fail. That bound settles the test for most
+    # single cases, which then need not wait for SciPy's special functions to be imported.
+    if (1 - share) ** (trials - count) >= level:
+        return False
+    return scipy.special.bdtr(count, trials, share) < level
+
+
 class InputDrift(Result):
     """One predictor's shares of known and of unusual values, in a model's training cases and in new cases.
 
@@ -73,9 +82,9 @@ class BatchDrift:
         before = self.profile.known
         if abs(self.known / cases - before) < SHARP_CHANGE:
             return False
-        chance_of_so_few = scipy.special.bdtr(self.known, cases, before)
-        chance_of_so_many = scipy.special.bdtr(cases - self.known, cases, 1 - before)
-        return min(chance_of_so_few, chance_of_so_many) < NO_CHANCE
+        has_fallen = are_too_few(self.known, cases, before, NO_CHANCE)
+        has_risen = are_too_few(cases - self.known, cases, 1 - before, NO_CHANCE)
+        return has_fallen or has_risen
 
     @property
     def has_vanished(self) -> bool:
@@ -93,7 +102,7 @@ class BatchDrift:
         count = int(np.count_nonzero(self.unusual))
         if count <= least * self.known:
             return False
-        return scipy.special.bdtr(self.known - count, self.known, 1 - self.profile.outside) < level
+        return are_too_few(self.known - count, self.known, 1 - self.profile.outside, level)
 
     def _finding(self) -> Finding | None:
         """Return the first of `vanished`, `recoded`, `coverage` and `shifted` that applies to the predictor, or None.
@@ -177,7 +186,7 @@ class TrainingProfile(Result):
         if values.dtype == object:
             missing = values == ""
             known = {"", *(self.levels or ())}
-            unknown = np.array([value not in known for value in values], bool) & (self.levels is not None)
+            unknown = ~pd.Index(values, dtype=object).isin(known) & (self.levels is not None)
             return BatchDrift(self, missing, unknown, unknown)
         return BatchDrift(self, np.isnan(values), _is_outside(values, self.usual), _is_outside(values, self.plausible))
 

@@ -39,6 +39,22 @@ def _parse_with(text: pd.Series, decimal: Mark) -> pd.Series:
     return pc.if_else(pc.is_finite(parsed), parsed, None).to_pandas()
 
 
+def plain_numbers(text: pa.Array | pa.ChunkedArray, mark: Mark, file_marks: str) -> np.ndarray | None:
+    """Return text as floats, with NaN for a null, if each value is a finite number with no mark but the decimal `mark`.
+
+    Otherwise return None, as also if the file's decimal marks, `file_marks`, suggest that `mark` may group thousands.
+    """
+    if file_marks == OTHER_MARK[mark]:
+        return None
+    if mark == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+    try:
+        values = np.asarray(text.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    return values if np.count_nonzero(np.isfinite(values)) == len(text) - text.null_count else None
+
+
 def _without_bound_signs(column: RawColumn) -> pd.Series:
     has_bounds = column.text.str.contains(BOUND).any()
     return column.text.str.replace(BOUND, "", regex=True) if has_bounds else column.text
@@ -102,8 +118,11 @@ def numbers(
         column.refuse(np.isinf(column.values), f"not a finite number. {hint}")
         return column.by_row(column.values.astype(float))
     column_type = column_type if column_type and column_type.decimal else settle(column)
-    text = _without_bound_signs(column) if bounds else column.text
     settled_mark = column_type.decimal or "."
+    plain = plain_numbers(pa.array(column.text), settled_mark, column.marks)
+    if plain is not None:
+        return column.by_row(pd.Series(plain))
+    text = _without_bound_signs(column) if bounds else column.text
     marks = possible_marks(text)
     if len(marks) == 1:
         mark = marks[0]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from rankshift_assets.errors import MOST_LISTED, ErrorCollector, InputError, nearest
 from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.cells.shortcuts import Shortcut, Values
 from rankshift_assets.sources.cells.words import drop_missing
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.files.format import FileFormat
@@ -39,6 +40,8 @@ class RawTable:
     """
     header: Sequence[str] = ()
     """The names of all the file's columns, requested or not."""
+    parsed: dict[str, Values] = field(default_factory=dict)
+    """Each row's value in the columns that a shortcut has parsed, by name. These are not among `columns`."""
 
     def __getitem__(self, name: str) -> RawColumn:
         if name not in self.columns:
@@ -51,7 +54,18 @@ class RawTable:
 
     def take(self, positions: np.ndarray) -> "RawTable":
         taken = {name: column.take(positions) for name, column in self.columns.items()}
-        return replace(self, rows=self.rows[positions], columns=taken)
+        parsed = {name: values[positions] for name, values in self.parsed.items()}
+        return replace(self, rows=self.rows[positions], columns=taken, parsed=parsed)
+
+
+def _joined(parts: list[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Return the parts of a column as one array, of the type of the first part that is not all null."""
+    arrow_type = next((part.type for part in parts if not pa.types.is_null(part.type)), pa.null())
+    chunks = []
+    for part in parts:
+        typed = part if part.type == arrow_type else part.cast(arrow_type)
+        chunks += typed.chunks if isinstance(typed, pa.ChunkedArray) else [typed]
+    return pa.chunked_array(chunks, arrow_type)
 
 
 class TableFile:
@@ -65,12 +79,14 @@ class TableFile:
         format: FileFormat | None = None,
         dashes: Mapping[str, bool] | None = None,
         time_zone: str | None = None,
+        shortcuts: Mapping[str, Shortcut] | None = None,
     ) -> None:
         """Open the file and find the `wanted` columns, which by default are all that have a unique name.
 
         `dashes` says, by normalised column name, whether a cell that holds only "-" was a real value in training, and
-        not a missing one.
+        not a missing one. `shortcuts` are tried on the columns that they are named for.
         """
+        self._shortcuts = shortcuts or {}
         self._dashes = dashes or {}
         self._time_zone = time_zone
         self.place = display_name(origin)
@@ -115,15 +131,20 @@ class TableFile:
     def _join_batches(self, batches: list[Batch]) -> RawTable:
         rows = pd.Index(np.concatenate([row_numbers for row_numbers, _ in batches]))
         batch_positions = self._batch_positions()
+        marks = self.format.decimal or self.sheet.marks
         columns = {}
+        parsed = {}
         for name, position in self.positions.items():
-            cells = [pa.chunked_array(arrays[batch_positions[position]]) for _, arrays in batches]
-            arrow_type = next((part.type for part in cells if not pa.types.is_null(part.type)), pa.null())
-            joined = pa.chunked_array([chunk.cast(arrow_type) for part in cells for chunk in part.chunks], arrow_type)
+            joined = _joined([arrays[batch_positions[position]] for _, arrays in batches])
+            labels = self.sheet.labels.get(position, {})
+            values = self._shortcuts[name](joined, marks) if name in self._shortcuts and not labels else None
+            if values is not None:
+                parsed[name] = values
+                continue
             column = replace(
                 RawColumn.of(self.place, name, joined, rows),
-                labels=self.sheet.labels.get(position, {}),
-                marks=self.format.decimal or self.sheet.marks,
+                labels=labels,
+                marks=marks,
                 declared_mark=self.format.decimal,
                 date_format=self.format.of_dates(name),
                 time_zone=self._time_zone,
@@ -131,7 +152,7 @@ class TableFile:
             also_missing = self.wanted[name]
             dash = self._dashes.get(column_key(name))
             columns[name] = column if also_missing is None else drop_missing(column, also_missing, dash)
-        return RawTable(self.place, rows, columns, self.lacking, self.sheet.header)
+        return RawTable(self.place, rows, columns, self.lacking, self.sheet.header, parsed)
 
     def _batch_positions(self) -> dict[int, int]:
         """Map each wanted column's position in the file to its position in a batch, which holds only wanted columns."""

@@ -1,7 +1,7 @@
 """Reads the table of cases, computes its derived columns and applies the study's inclusion rules."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from rankshift_assets.sources import expressions
 from rankshift_assets.sources.cells import dates, identifiers, kinds
 from rankshift_assets.sources.cells.column import ColumnType, RawColumn
 from rankshift_assets.sources.cells.schema import Schema
+from rankshift_assets.sources.cells.shortcuts import Shortcut
 from rankshift_assets.sources.cells.table import RawTable, TableFile
 from rankshift_assets.sources.cells.words import drop_missing
 from rankshift_assets.sources.config import column_key
@@ -94,22 +95,31 @@ class CaseTable:
             table = replace(table, columns=columns, lacking=lacking)
         return table
 
-    def read(self, names: list[str]) -> RawTable:
-        """Return all rows of the file, with the columns that are needed for `names`, the inclusion rules and the id."""
-        rules = self.rules
-        requested = list(names)
-        for _, condition in rules.include:
-            requested += expressions.columns_of(condition)
-        if rules.id:
-            requested.append(rules.id)
-        needed = dependencies(requested, rules.derive).file_columns
-        wanted = {name: rules.missing.of(name, named_only=rules.is_identifier(name)) for name in needed}
-        return self._read_file(wanted)
+    def read(self, names: list[str], shortcuts: Mapping[str, Shortcut] | None = None) -> RawTable:
+        """Return all rows of the file, with the columns that are needed for `names`, the inclusion rules and the id.
 
-    def _read_file(self, wanted: dict[str, list[str]]) -> RawTable:
+        `shortcuts` may parse some of the `names` at once. They are not tried on a column that a rule also reads, or
+        that has codes under `missing`.
+        """
+        rules = self.rules
+        for_rules = [name for _, condition in rules.include for name in expressions.columns_of(condition)]
+        if rules.id:
+            for_rules.append(rules.id)
+        needed = dependencies([*names, *for_rules], rules.derive)
+        wanted = {name: rules.missing.of(name, named_only=rules.is_identifier(name)) for name in needed.file_columns}
+        needed_raw = set(for_rules)
+        for _, expression in needed.derivations:
+            needed_raw.update(expressions.columns_of(expression))
+        usable = {}
+        for name, shortcut in (shortcuts or {}).items():
+            if name in wanted and not wanted[name] and name not in needed_raw:
+                usable[name] = shortcut
+        return self._read_file(wanted, usable)
+
+    def _read_file(self, wanted: dict[str, list[str]], shortcuts: Mapping[str, Shortcut] | None = None) -> RawTable:
         rules = self.rules
         most_rows = MAX_SCORES if rules.encounter else MAX_CASES
-        return TableFile(self.origin, wanted, most_rows, rules.format, self._dashes, rules.time_zone).whole()
+        return TableFile(self.origin, wanted, most_rows, rules.format, self._dashes, rules.time_zone, shortcuts).whole()
 
     def unnamed_columns(self, names: list[str], rows: pd.Index) -> dict[str, RawColumn]:
         """Return the given rows of columns that the study does not name. A column that cannot be read is left out."""

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import ErrorCollector, InputError
-from rankshift_assets.sources.cells import identifiers, kinds
+from rankshift_assets.sources.cells import identifiers, kinds, shortcuts
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.config import column_key
@@ -33,33 +32,19 @@ def without_outcome(rules: TableRules, outcome: list[str]) -> TableRules:
     return replace(rules, include=include)
 
 
-def _predictors_needing_no_parsing(source: CaseTable, fitted: FittedSchema) -> dict[str, np.ndarray]:
-    """Return the predictors that a data frame of new cases already holds as finite numbers or known categories.
-
-    This is a shortcut for speed: parsing a column takes a millisecond, which is most of the time to score one case.
-    """
-    frame = source.origin
-    rules = source.rules
-    ready = dict[str, np.ndarray]()
-    if not isinstance(frame, pd.DataFrame) or not frame.columns.is_unique:
-        return ready
-    derived = {column_key(name) for name, _ in rules.derive}
+def _shortcuts(fitted: FittedSchema, patient: str | None) -> dict[str, shortcuts.Shortcut]:
+    """Return a quick parser for each predictor that was a plain number or a category in training, by name."""
+    by_name = {}
     for settled in fitted.columns:
         name = settled.name
         column_type = settled.type
-        is_plain = name in fitted.static and name in frame and not settled.expression and settled.table == "cases"
-        if not is_plain or column_key(name) in derived or rules.missing.of(name) or column_type.blank_is_zero:
+        if name not in fitted.static or name == patient or settled.expression or settled.table != "cases":
             continue
-        column = frame[name]
-        if column_type.kind == "number" and column.dtype in (np.float64, np.int64):
-            values = column.to_numpy(float)
-            if not np.isinf(values).any():
-                ready[name] = values
-        elif column_type.kind == "category" and column.dtype == "str" and name in fitted.levels:
-            values = np.asarray(column)
-            if all(value in fitted.levels[name] or pd.isna(value) for value in set(values)):
-                ready[name] = values
-    return ready
+        if column_type.kind == "number" and column_type.decimal and not column_type.blank_is_zero:
+            by_name[name] = shortcuts.for_numbers(column_type.decimal)
+        elif column_type.kind == "category" and name in fitted.levels:
+            by_name[name] = shortcuts.for_categories(fitted.levels[name])
+    return by_name
 
 
 def _ids_of_all_rows(source: CaseTable, whole: RawTable, included_ids: pd.Series) -> pd.Series:
@@ -89,13 +74,9 @@ def read_new_cases(
     `patient` names the column of patients' ids, if measurements are joined by it. `parse_column` parses a predictor in
     place of the type from training.
     """
-    ready = _predictors_needing_no_parsing(source, fitted)
     errors = ErrorCollector()
-    rules = source.rules
-    predictors = [name for name in fitted.static if name not in ready]
-    names = [*predictors, patient] if patient else predictors
-    # At least one column must be read, to learn the file's rows.
-    whole = source.read(names if names or rules.id else list(ready)[:1])
+    names = [*fitted.static, patient] if patient else list(fitted.static)
+    whole = source.read(names, _shortcuts(fitted, patient))
     whole.note_lacking(errors)
     included, remaining = source.included(whole, errors)
     if skips_repeated_ids:
@@ -114,16 +95,17 @@ def read_new_cases(
             return parse_column(table[name])
         return kinds.read(table[name], source.schema.type_of(table[name], kinds.settle))
 
-    parsed = errors.read_all(predictors, parse)
+    parsed = errors.read_all([name for name in fitted.static if name not in table.parsed], parse)
     errors.refuse()
     if cohort.empty:
         raise InputError(f"{whole.place}: no case meets the study's rules under 'include'.")
     all_ids = _ids_of_all_rows(source, whole, cohort["case_id"])
     cohort = cohort.sort_values("case_id")
-    positions = whole.rows.get_indexer(cohort.index)
+    positions = table.rows.get_indexer(cohort.index)
     columns = {"case_id": cohort["case_id"].array}
     for name in fitted.static:
-        columns[name] = ready[name][positions] if name in ready else parsed[name].loc[cohort.index].array
+        values = table.parsed[name] if name in table.parsed else parsed[name].array
+        columns[name] = values[positions]
     static = pd.DataFrame(columns, copy=False)
     row_of = pd.Series(range(len(cohort)), cohort.index).reindex(whole.rows)
     failed_rules = first_failed_rules(whole.rows, remaining) if len(cohort) < len(whole.rows) else None
