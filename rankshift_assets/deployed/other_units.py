@@ -31,7 +31,7 @@ def moved_median(values: np.ndarray, quartiles: tuple[float, float, float]) -> s
     median = float(np.median(known))
     if min(median, usual) <= 0 or max(median / usual, usual / median) < LEAST_FACTOR:
         return None
-    beyond = np.count_nonzero(known > upper if median > usual else known < lower)
+    beyond = int(np.count_nonzero(known > upper if median > usual else known < lower))
     if beyond <= len(known) / 2 or not are_too_few(len(known) - beyond, len(known), 0.75, BEYOND_DOUBT):
         return None
     return f"has a median of about {_two_digits(median)}, where training had about {_two_digits(usual)}"

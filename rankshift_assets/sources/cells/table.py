@@ -61,7 +61,7 @@ class RawTable:
 def _joined(parts: list[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
     """Return the parts of a column as one array, of the type of the first part that is not all null."""
     arrow_type = next((part.type for part in parts if not pa.types.is_null(part.type)), pa.null())
-    chunks = []
+    chunks: list[pa.Array] = []
     for part in parts:
         typed = part if part.type == arrow_type else part.cast(arrow_type)
         chunks += typed.chunks if isinstance(typed, pa.ChunkedArray) else [typed]
