@@ -6,6 +6,9 @@ from typing import Any
 
 from rankshift_assets.report.cells import Table
 
+MOST_BESIDE_TEXT = 15
+"""A figure with more rows than this is too tall to stand beside a section's text, and should be folded away."""
+
 
 @dataclass(frozen=True)
 class Drawing:

@@ -47,7 +47,7 @@ CONTRAST: Json = {"color": "#D55E00", "marker": "s"}
 """The look of whatever a figure sets against its main model, such as an algorithm that is clearly worse."""
 NEUTRAL: Json = {"color": GREY, "marker": "o", "markerfacecolor": "white"}
 MAIN_CURVE: Json = {"color": MAIN["color"], "linewidth": 1.8, "zorder": 3}
-OTHER_CURVE: Json = {"color": "#B8B8B8", "linewidth": 0.7, "zorder": 1}
+OTHER_CURVE: Json = {"color": "#A6A6A6", "linewidth": 0.7, "zorder": 1}
 BAND: Json = {"color": MAIN["color"], "alpha": 0.15, "linewidth": 0}
 """The look of the confidence band around the main model's curve."""
 MARGIN: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}

@@ -112,7 +112,7 @@ def test_curves_name_the_recommended_algorithm_and_grey_the_rest(reports, figure
     assert {"★ LightGBM", "Other algorithms"} <= set(labels(reports[10], figure))
     svg = (reports[10] / f"shareable/figures/{figure}.svg").read_text(encoding="utf-8")
     # The legend has one line of each colour too.
-    assert (svg.count("stroke: #0072b2"), svg.count("stroke: #b8b8b8")) == (1 + 1, 9 + 1)
+    assert (svg.count("stroke: #0072b2"), svg.count("stroke: #a6a6a6")) == (1 + 1, 9 + 1)
 
 
 @pytest.mark.parametrize("count", [2, 10, 25])

@@ -254,9 +254,11 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
     if not published.is_preview:
         sentences += _range_of_differences(comparison, published)
     validation_note = "Our figures are those of the final fits, and are scored as the test figures are."
+    # The figures of a study that departs from the protocol are not meant to match, so they are folded away.
+    departs = bool(published.departures)
     tables = {
-        "findings": rankings.findings_table(comparison),
-        "published_auprc": replace(auprc_table(comparison, published), is_folded=True),
+        "published_auprc": replace(auprc_table(comparison, published), is_folded=departs),
+        "findings": replace(rankings.findings_table(comparison), is_folded=departs),
         "published_cases": replace(cases_table(comparison, study, published), is_folded=True),
         "published_differences": _differences_table(published),
     }
@@ -266,8 +268,6 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
             "Validation AUPRC", comparison, published, "validation_auprc", validation_note
         ),
     }
-    if published.departures:
-        tables["findings"] = replace(tables["findings"], is_folded=True)
     return Section(
         TITLE,
         f"{PREVIEW} {standing}" if published.is_preview else standing,

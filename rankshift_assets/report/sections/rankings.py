@@ -13,7 +13,7 @@ from rankshift_assets.report.cells import PERCENT, Named, Number, Table
 from rankshift_assets.report.findings import beside_the_published
 from rankshift_assets.report.names import SPLITS, TESTED, DisplayNames, design_cell, proper
 from rankshift_assets.report.results import Comparison, StudySummary
-from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.report.section import MOST_BESIDE_TEXT, Drawing, Section
 from rankshift_assets.report.sections import performance, sites
 from rankshift_assets.report.sentences import first_named, of_time
 from rankshift_assets.report.shared_algorithms import FEWEST_FOR_TAU
@@ -296,7 +296,8 @@ def section(comparison: Comparison, study: StudySummary) -> Section:
     verdict = comparison.verdict
     names = comparison.names
     caption = f"The algorithms' ranks by {label(ranking.metric)} on the test patients of each split."
-    figures = {"slope_chart": Drawing(caption, lambda: slope_chart(ranking, names))}
+    fold_title = "Chart of the two rankings" if len(comparison.algorithms) > MOST_BESIDE_TEXT else ""
+    figures = {"slope_chart": Drawing(caption, lambda: slope_chart(ranking, names), fold_title)}
     tables = {"ranking": _side_by_side(comparison), "reference_scores": reference_scores(ranking)}
     files = {
         "scores": scores(ranking, names),

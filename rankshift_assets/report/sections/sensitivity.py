@@ -232,7 +232,7 @@ def side_by_side(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Tabl
     )
     if changes := [f"{row.name} ({_changes(row)})" for row in variants if row.changes]:
         note += f" The analyses are {listed(changes)}."
-    return Table("The main study beside its sensitivity analyses", rows, " ".join([note, *_on_the_data(variants)]))
+    return Table("The main study beside its sensitivity analyses", rows, note)
 
 
 def losses(main: AnalysisSummary, variants: list[AnalysisSummary]) -> "Figure":
@@ -275,7 +275,8 @@ def section(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Section:
             "Each analysis repeats the whole study with some settings changed. The analyses share their patients, so"
             " they are not an independent confirmation."
         ],
-        points=[_in_detail(main, row) for row in variants],
+        paragraphs=[_in_detail(main, row) for row in variants],
+        paragraphs_title="What each analysis found, and its data warnings",
         figures={"sensitivity_analyses": Drawing(caption, lambda: losses(main, variants), "Losses in each analysis")},
         tables={"sensitivity_analyses": side_by_side(main, variants)},
         links={f"The report of {row.name}": f"{SENSITIVITY}/{row.name}/report.html" for row in variants},

@@ -14,7 +14,7 @@ from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.results import Comparison, StudySummary
-from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.report.section import MOST_BESIDE_TEXT, Drawing, Section
 from rankshift_assets.report.sentences import RESULTS, first_named
 from rankshift_assets.report.small_groups import TOO_FEW, counts, joined, masking_note, unscored_note
 from rankshift_assets.schemas import SMALLEST_COUNT
@@ -28,8 +28,6 @@ FEW_SITES = 10
 count as fewer, by Kish's effective number."""
 MOST_DRAWN = 55
 """The most sites that the figure shows, which is as many as fit on a printed page."""
-MOST_BESIDE_TEXT = 15
-"""A figure of more sites than this is too tall to stand beside the text, and is folded away."""
 HEADINGS = {metric: heading(metric) for metric in (*STUDY_METRICS, "observed_over_expected")}
 """The column heading of each measure that a site is scored on."""
 

@@ -121,11 +121,12 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
         return None
     _, finding = cost_sentences.reply_of(verdict)
     text = cost_sentences.behind_the_reply(comparison.recommendation, verdict, comparison.adjustment.seeds)
-    text.append(basis_of_the_cost(verdict))
     return Section(
         TITLE,
         finding,
         text,
+        paragraphs=[basis_of_the_cost(verdict)],
+        paragraphs_title="How the loss relates to the table",
         tables={"pooled_scores": _pooled_scores(comparison.selection), "by_period": _by_period(comparison, study)},
         files={"verdicts": _by_metric(comparison.selection)},
     )
