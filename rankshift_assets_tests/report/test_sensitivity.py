@@ -58,7 +58,7 @@ def test_the_table_and_the_figure_have_a_row_for_each_analysis():
         "short | 1,000 | 100 | AUPRC | XGBoost | LightGBM | 0.80 | within the margin | MLP | 0.850 | Changed",
         "by_auroc | 1,000 | 100 | AUROC | XGBoost | LightGBM | 0.80 | within the margin | LightGBM | 0.850 | Left open",
     ]
-    assert "LightGBM is 0.045 (90% interval 0.030 to 0.060) behind the best in AUPRC" in section.points[0]
+    assert "LightGBM is 0.045 (90% interval 0.030 to 0.060) behind the best in AUPRC" in section.paragraphs[0]
     losses_of_the_algorithm = section.figures["sensitivity_analyses"].draw().axes[0]
     assert [bar.get_width() for bar in losses_of_the_algorithm.patches] == [0.02, 0.02, 0.01]
     assert list(losses_of_the_algorithm.lines[-1].get_xdata()[:2]) == [0.0025, 0.045]
@@ -84,4 +84,4 @@ def test_another_population_and_its_warnings_stand_beside_the_result():
     )
     judgements = [row[-1] for row in section.tables["sensitivity_analyses"].text]
     assert judgements == ["", "Held (other population, data warning)", "Held"]
-    assert ["'sofa' is often unknown" in point for point in section.points] == [True, False]
+    assert ["'sofa' is often unknown" in text for text in section.paragraphs] == [True, False]
