@@ -112,9 +112,14 @@ class Scorer:
         negatives = cumulative_negatives[-1]
         cases = positives + negatives
         numerators = positives_at_level * true_positives
+        floored_true_positives = np.maximum(true_positives, TINY)
 
-        def average_precision(weighted_false_positives: np.ndarray) -> np.ndarray:
-            return (numerators / np.maximum(true_positives + weighted_false_positives, TINY)).sum(0) / positives
+        def average_precision(weight_of_negatives: np.ndarray | float) -> np.ndarray:
+            # Most of a bootstrap's time is spent here, and one array that is overwritten is faster than four.
+            terms = false_positives * weight_of_negatives
+            terms += floored_true_positives
+            np.divide(numerators, terms, out=terms)
+            return terms.sum(0) / positives
 
         scores = {}
         if self.measures.alert_rate:
@@ -128,15 +133,14 @@ class Scorer:
         outranking = false_positives - tied_at_level / 2 if self.any_tied else false_positives
         misordered_pairs = np.einsum("gs,gs->s", positives_at_level, outranking)
         reference = self.measures.reference_prevalence
-        weight_of_negatives = positives / negatives * (1 - reference) / reference
-        scores["auprc"] = average_precision(false_positives)
+        scores["auprc"] = average_precision(1.0)
         scores["auroc"] = 1 - misordered_pairs / (positives * negatives)
         if not self.measures.is_probability:
             return scores
         count, expected, squared_error, *benefits = self.by_case @ weights
         scores["brier"] = squared_error / count
         scores["log_loss"] = self.log_loss_by_case @ weights / count
-        scores["auprc_at_reference"] = average_precision(false_positives * weight_of_negatives)
+        scores["auprc_at_reference"] = average_precision(positives / negatives * (1 - reference) / reference)
         scores["auprc_over_prevalence"] = scores["auprc"] * cases / positives
         scores["observed_over_expected"] = positives / np.where(expected > 0, expected, np.nan)
         for threshold, benefit in zip(self.measures.thresholds, benefits, strict=True):
