@@ -51,6 +51,7 @@ def compare(
             predictions,
             Path(out or scratch),
             name,
+            with_report=out is not None,
             thresholds=thresholds,
             resamples=resamples,
             metric=metric,
@@ -98,6 +99,16 @@ def _require_no_training(out: Path, study_name: str) -> None:
     from rankshift_assets.pipeline.publishing.folder import StudyFolder
 
     StudyFolder(out, study_name).require_no_training()
+
+
+def _validate_in_this_process(keys: Mapping[str, Any], frames: Mapping[str, pd.DataFrame], scratch: Path) -> Results:
+    """Return the results of the validation study with these keys, whose files are written to the folder `scratch`."""
+    from rankshift_assets.pipeline.project import Project
+    from rankshift_assets.pipeline.unrecorded_validation import validate_unrecorded
+
+    study, _, saved_frames = prepared_study(keys, frames.get("cases"), frames.get("measurements"), scratch)
+    with naming_frames(saved_frames):
+        return load_results(validate_unrecorded(Project(study, scratch)))
 
 
 @naming_keywords
@@ -190,12 +201,16 @@ def validate(
         alert=alert,
         duplicates=duplicates,
     )
-    study_name = validated(keys, Path.cwd()).name
+    study = validated(keys, Path.cwd())
     if out:
-        _require_no_training(Path(out), study_name)
+        _require_no_training(Path(out), study.name)
     with scratch_folder() as scratch:
-        results = run(keys, **frames, out=out or scratch)
-        results.run_of = None
+        # A release of MIMIC-IV or MEDS takes minutes to read, so it gets a run with its progress and its own process.
+        if out is None and study.source.kind == "tables":
+            results = _validate_in_this_process(keys, frames, scratch)
+        else:
+            results = run(keys, **frames, out=out or scratch)
+            results.run_of = None
         if out is None:
             results._detach(("existing_risks", "cohort", "attrition", "exclusions"))
     return results

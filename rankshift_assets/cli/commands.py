@@ -359,7 +359,7 @@ def main() -> None:
     # Numerical libraries would start one thread for each core in every process. Each fit sets its own number.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The imports create a million long-lived objects, which frequent garbage collections would scan again and again.
-    gc.set_threshold(50_000)
+    gc.set_threshold(50_000, 100)
     atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

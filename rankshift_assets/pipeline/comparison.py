@@ -17,7 +17,7 @@ from rankshift_assets.engine.files import frame_digest
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.steps.predictions import GivenPredictionsStep
-from rankshift_assets.pipeline.steps.report import ReportStep
+from rankshift_assets.pipeline.steps.report import ReportStep, ResultsOnlyStep
 from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.pipeline.wiring.analyses import verdict_step
 from rankshift_assets.report.results import StudySummary
@@ -40,8 +40,10 @@ def _is_synthetic(source: Path | pd.DataFrame) -> bool:
         return False
 
 
-def compare_into(source: Path | pd.DataFrame, out: Path, name: str, **analysis: Any) -> Path:
-    """Analyse the predictions, publish the results, and return their folder."""
+def compare_into(
+    source: Path | pd.DataFrame, out: Path, name: str, *, with_report: bool = True, **analysis: Any
+) -> Path:
+    """Analyse the predictions, publish the results, and return their folder. `with_report` adds the report to it."""
     if not re.fullmatch(NAME_PATTERN, name):
         raise InputError("--name: use up to 64 letters, digits, '-' and '_'.")
     try:
@@ -75,5 +77,7 @@ def compare_into(source: Path | pd.DataFrame, out: Path, name: str, **analysis: 
         verdict=verdict,
         study=about,
     )
+    if not with_report:
+        report = ResultsOnlyStep.in_place_of(report)
     folder.store.make_with_inputs([report], str(uuid.uuid4()), duckdb.connect)
     return folder.publish("current", [report])

@@ -30,6 +30,11 @@ def test_a_person_is_refused_and_a_schedule_publishes(tmp_path):
         run_study(project)
 
 
+def test_a_python_caller_who_keeps_no_files_is_refused_too():
+    with pytest.raises(InputError, match="outcome_delay"):
+        rankshift.validate(CASES, risk="risk", outcome="outcome", time="time")
+
+
 @pytest.mark.parametrize(("delay", "cases"), [(0, 3000), (30, 2400)])
 def test_a_stated_delay_settles_it(tmp_path, delay, cases):
     study = local(tmp_path, CASES, **COLUMNS, outcome_delay=delay)

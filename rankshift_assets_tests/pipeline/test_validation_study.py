@@ -56,6 +56,17 @@ def test_a_frame_from_python():
         _ = results.verdict
 
 
+def test_a_validation_that_keeps_no_files_has_the_results_of_one_that_does(tmp_path):
+    cases = stream(600, 2.5)
+    columns = {"risk": "risk", "outcome": "outcome", "time": "time"}
+    kept = rankshift.validate(cases, **columns, out=tmp_path)
+    unkept = rankshift.validate(cases, **columns)
+    assert unkept.summary | {"provenance": None} == kept.summary | {"provenance": None}
+    assert unkept.existing_risks.equals(kept.existing_risks)
+    with pytest.raises(InputError, match="The data frame 'cases'"):
+        rankshift.validate(cases.drop(columns="outcome"), **columns)
+
+
 def test_the_commands_say_where_a_key_is_set(exported_model, tmp_path):
     stream(500).assign(risk=lambda cases: 100 * cases["risk"]).to_csv(tmp_path / "percent.csv", index=False)
     with pytest.raises(InputError, match=r"no option for 'derive'.*copy \S+study\.yaml.*`rankshift run`"):

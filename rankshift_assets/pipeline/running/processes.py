@@ -46,7 +46,7 @@ def _start_worker(run_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_the_run, daemon=True).start()
     # The imports make a million objects that last, and the collector would look at them again and again.
-    gc.set_threshold(50_000)
+    gc.set_threshold(50_000, 100)
 
 
 def _cause_of_death(error: BrokenProcessPool, name: str) -> str:

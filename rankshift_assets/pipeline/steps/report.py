@@ -2,6 +2,8 @@
 
 import datetime as dt
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self
 
 import pandas as pd
 
@@ -29,7 +31,7 @@ from rankshift_assets.report.cautions import Caution, Leaks, cautions, sample_si
 from rankshift_assets.report.comparison_answer import in_words
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.overview import read_overview
-from rankshift_assets.report.page import page_of
+from rankshift_assets.report.page import Page, page_of
 from rankshift_assets.report.releases import ReleaseComparison, ReleaseSummary, compare_releases, summarise_release
 from rankshift_assets.report.results import AssetProvenance, Comparison, Provenance, StudyResults, StudySummary
 from rankshift_assets.report.sections import sensitivity
@@ -209,12 +211,15 @@ class ReportStep(StudyStep[Headline]):
         assert self.validation
         return self.validation.resamples
 
-    def make(self, work: Workspace) -> Headline:
+    def _write_report(self, page: Page, folder: Path) -> None:
         from rankshift_assets.report.writing import write_report
 
+        write_report(page, folder)
+
+    def make(self, work: Workspace) -> Headline:
         page = page_of(self._results(work), self._resamples(work))
         write_json(work.folder / "results.json", page.results.as_json())
-        write_report(page, work.folder)
+        self._write_report(page, work.folder)
         answer = page.results.answer
         comparison = page.results.comparison
         return Headline(
@@ -223,6 +228,22 @@ class ReportStep(StudyStep[Headline]):
             verdict=comparison.verdict.result if comparison else None,
             in_words=" ".join(comparison.sentences) if comparison else None,
         )
+
+
+class ResultsOnlyStep(ReportStep):
+    """The step that writes results.json but no report, for a Python caller who keeps no files."""
+
+    @property
+    def part(self) -> str:
+        return "results only"
+
+    @classmethod
+    def in_place_of(cls, report: ReportStep) -> Self:
+        """Return the step that writes the same results.json as `report`."""
+        return cls(**report._fields())
+
+    def _write_report(self, page: Page, folder: Path) -> None:
+        """Write nothing, since nobody could open the report."""
 
 
 class ReleaseComparisonStep(StudyStep[ReleaseComparison]):
