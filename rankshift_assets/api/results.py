@@ -13,12 +13,11 @@ from rankshift_assets import migrations
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.pipeline.publishing.patient_rows import pruning_note
-from rankshift_assets.report.answer import Answer
-from rankshift_assets.report.console_text import WIDTH, answer_as_text
 from rankshift_assets.report.cost import cost_in_words
 
 if TYPE_CHECKING:
     from rankshift_assets.config.study import Study
+    from rankshift_assets.report.answer import Answer
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -44,7 +43,7 @@ def _stored_summary(path: Path) -> tuple[dict[str, Any], int]:
     return {"format": migrations.FORMAT, "source": release["summary"]}, stored["format"]
 
 
-def _as_html(answer: Answer) -> str:
+def _as_html(answer: "Answer") -> str:
     """Return a report's first screen, without its figure, as a notebook shows it."""
 
     def paragraphs(texts: list[str]) -> str:
@@ -82,8 +81,11 @@ class Results:
         self.summary, self._stored_format = _stored_summary(path)
         self._in_memory: dict[str, pd.DataFrame] = {}
 
-    def _first_screen(self) -> Answer | None:
+    def _first_screen(self) -> "Answer | None":
         """Return the study's answer, or None for a preview and for the earliest results, which have no answer."""
+        # The answer's types import the code of all analyses, which a program that only reads tables does not need.
+        from rankshift_assets.report.answer import Answer
+
         stored = self.summary.get("answer")
         return Answer.model_validate(stored, extra="ignore") if stored else None
 
@@ -106,6 +108,8 @@ class Results:
         return [*paragraphs, origin]
 
     def __repr__(self) -> str:
+        from rankshift_assets.report.console_text import WIDTH, answer_as_text
+
         answer = self._first_screen()
         blocks = [answer_as_text(answer, WIDTH)] if answer else []
         blocks += [textwrap.fill(text, WIDTH) for text in self._closing()]
