@@ -15,6 +15,7 @@ from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.sql import literal
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.running.machine import limit_to_one_thread
 
 ROWS_A_CASE = 500
 SIGNALS = 30
@@ -81,6 +82,7 @@ def _wide(folder, columns):
 def cpu_seconds_to_features(study, out):
     """Return the CPU seconds of all threads, with the checksums and the checks, and without imports or Dagster."""
     shutil.rmtree(out, ignore_errors=True)
+    limit_to_one_thread()
     started = time.process_time()
     project = Project(load_study(Path(study)), Path(out))
     for (step,) in Graph(project.snapshot(with_models=False)).until("features").values():
