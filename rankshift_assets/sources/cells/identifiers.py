@@ -44,6 +44,10 @@ def are_integers(text: pd.Series) -> bool:
 
 def identifiers(column: RawColumn) -> pd.Series:
     """Return each row's identifier, as integers if all are plain integers."""
+    is_complete = (column.codes >= 0).all()
+    if is_complete and not pd.api.types.is_float_dtype(column.values) and are_integers(column.text):
+        # Plain integers, the usual ids, have no other spelling and no lost digits to look for.
+        return column.by_row(column.text.astype("int64"))
     text = validated_id_text(column)
     return column.by_row(text.astype("int64") if are_integers(text) else text)
 
