@@ -263,10 +263,10 @@ class ExportedModel:
             renamed = input_drift.renamed_signals(new, self.recipe.learnt, self.profiles)
             doubts += renamed
             # In the source's own files, an input that nearly all training cases had is refused as having vanished.
-            judged_drifts = drifts
+            checked_drifts = drifts
             if len(drifts) < len(self.profiles) and not accept_missing:
-                judged_drifts = self.drift(inputs)
-            reasons = renamed or input_drift.reasons_to_refuse(judged_drifts)
+                checked_drifts = self.drift(inputs)
+            reasons = renamed or input_drift.reasons_to_refuse(checked_drifts)
         if reasons and not accept_drift:
             hint = "The model cannot judge this batch. Mend it, or pass --accept-drift (accept_drift=True in Python)."
             raise InputError("\n".join([*reasons, hint]))
