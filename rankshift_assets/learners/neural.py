@@ -121,7 +121,7 @@ class MLP(Network):
 
 
 class FTTransformer(Network):
-    version = 2
+    version = 3
     family = "tabular networks"
     cost = 20
 
@@ -177,7 +177,7 @@ class SequenceNetwork(Network):
 
 
 class LSTM(SequenceNetwork):
-    version = 2
+    version = 3
 
     @classmethod
     def space(cls, quick: bool) -> Space:
@@ -195,7 +195,7 @@ class LSTM(SequenceNetwork):
 
 
 class GRUD(SequenceNetwork):
-    version = 1
+    version = 2
 
     @classmethod
     def allowed(cls) -> dict[str, Allowed]:
@@ -209,7 +209,7 @@ class GRUD(SequenceNetwork):
 
 
 class TFT(SequenceNetwork):
-    version = 3
+    version = 4
     cost = 30
 
     @classmethod
@@ -228,7 +228,7 @@ class TFT(SequenceNetwork):
 
 
 class ReducedTFT(SequenceNetwork):
-    version = 1
+    version = 2
     cost = 10
 
     @classmethod

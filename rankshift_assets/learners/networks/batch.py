@@ -26,7 +26,13 @@ class Batch(NamedTuple):
     """The hours since each signal's previous observation or, if there was none, since the first hour."""
 
     def take(self, rows: Tensor | slice) -> "Batch":
-        return Batch(*(tensor[rows] for tensor in self))
+        if isinstance(rows, slice):
+            return Batch(*(tensor[rows] for tensor in self))
+        return Batch(*(tensor.index_select(0, rows) for tensor in self))
+
+    def cast(self, dtype: torch.dtype) -> "Batch":
+        """Return the batch with its floating-point tensors converted to `dtype`."""
+        return Batch(*(tensor.to(dtype) if tensor.is_floating_point() else tensor for tensor in self))
 
 
 @dataclass(frozen=True)
@@ -109,20 +115,43 @@ class Tokeniser(nn.Module):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrations.tokeniser_state(state))
 
-    def _with_missing(self, numbers: Tensor, batch: Batch) -> Tensor:
-        """Return the tokens of the numeric predictors, with a learnt vector added wherever a number was missing."""
-        if not self.n_indicators:
-            return numbers
-        indicators = batch.flat[:, -self.n_indicators :, None]
-        return numbers.index_add(1, self.missing_of, indicators * self.if_missing)
+    def _numbers(self, batch: Batch) -> Tensor:
+        """Return the columns that are multiplied by a learnt vector. They are the first columns of `Batch.flat`."""
+        return batch.flat[:, : len(self.weight)]
 
-    def forward(self, batch: Batch) -> Tensor:
-        numbers = self._with_missing(batch.numeric[..., None] * self.weight, batch)
-        embeddings = nn.functional.embedding(batch.codes + self.offsets, self.embedding)
-        # Categories are coded from 1. A code of 0 stands for no category, and its token is the bias alone.
-        has_category = (batch.codes > 0).float()
-        categories = embeddings * has_category[..., None]
-        return torch.cat([numbers, categories], 1) + self.bias
+    def forward(self, batch: Batch, first: Tensor | None = None) -> Tensor:
+        """Return the tokens, with shape (cases, tokens, width), after any constant tokens `first` (tokens, width)."""
+        bias = self.bias if first is None else torch.cat([first, self.bias])
+        n_first = len(bias) - len(self.bias)
+        n_categorical = len(self.offsets)
+        numbers = nn.functional.pad(self._numbers(batch), (n_first, n_categorical))
+        weight = nn.functional.pad(self.weight, (0, 0, n_first, n_categorical))
+        tokens = (numbers[..., None] * weight).add_(bias)
+        if self.n_indicators:
+            indicators = batch.flat[:, -self.n_indicators :, None]
+            tokens = tokens.index_add_(1, n_first + self.missing_of, indicators * self.if_missing)
+        if n_categorical:
+            embeddings = nn.functional.embedding(batch.codes + self.offsets, self.embedding)
+            # Categories are coded from 1. A code of 0 stands for no category, and its token is the bias alone.
+            has_category = (batch.codes > 0).to(embeddings.dtype)
+            categorical = torch.arange(len(bias) - n_categorical, len(bias), device=bias.device)
+            tokens = tokens.index_add_(1, categorical, embeddings * has_category[..., None])
+        return tokens
+
+    def column_vectors(self) -> tuple[Tensor, Tensor]:
+        """Return a vector for each column of `Batch.flat`, and the index of the token to which the column belongs.
+
+        A token equals its bias plus the sum, over its columns, of the column's value times the column's vector.
+        """
+        vectors = [self.weight, self.embedding[1:]]
+        device = self.weight.device
+        one_hot = torch.arange(len(self.embedding) - 1, device=device)
+        category_tokens = len(self.weight) - 1 + torch.bucketize(one_hot, self.offsets, right=True)
+        tokens = [torch.arange(len(self.weight), device=device), category_tokens]
+        if self.n_indicators:
+            vectors.append(self.if_missing)
+            tokens.append(self.missing_of)
+        return torch.cat(vectors), torch.cat(tokens)
 
 
 class OneHotTokeniser(Tokeniser):
@@ -130,10 +159,6 @@ class OneHotTokeniser(Tokeniser):
 
     def __init__(self, shape: Shape, *, d_token: int) -> None:
         super().__init__(replace(shape, n_numeric=shape.n_numeric + sum(shape.levels), levels=()), d_token=d_token)
-
-    def forward(self, batch: Batch) -> Tensor:
-        tokens = torch.addcmul(self.bias, batch.flat[:, : len(self.weight), None], self.weight)
-        return self._with_missing(tokens, batch)
 
 
 def hourly_inputs(batch: Batch, n_inputs: int) -> Tensor:

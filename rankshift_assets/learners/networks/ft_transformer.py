@@ -8,11 +8,14 @@ mask of the predictors' tokens.
 With `one_hot_tokens`, each category of a categorical predictor has a token, in place of one token for the predictor.
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from rankshift_assets.learners.networks.batch import Batch, OneHotTokeniser, Shape, Tokeniser, uniform
+from rankshift_assets.learners.networks.layers import linear_parts
 
 COMPRESSED_FROM = 4
 """Attention is compressed only if there are at least this many times as many tokens as compressed keys."""
@@ -51,13 +54,40 @@ class Attention(nn.Module):
         This is faster than `forward`, because the key and value projections are applied to one vector and not to every
         token. The key's bias is left out: it adds the same to every score, which does not change the softmax.
         """
-        query = self.query(token[:, 0]).unflatten(1, (self.n_heads, -1))
+        weights = (self._probes(token[:, 0]) @ tokens.mT).softmax(2, dtype=torch.float32).to(tokens.dtype)
+        weights = functional.dropout(weights, self.dropout, self.training)
+        return self._output(weights @ tokens, weights.sum(2))
+
+    def for_class_token(self, class_token: Tensor, tokeniser: Tokeniser, flat: Tensor) -> Tensor:
+        """Return `for_one_token` of a class token (1, width) that precedes the tokeniser's tokens of the rows `flat`.
+
+        A token is linear in its columns of `flat`, so the scores and the weighted sums are computed from the columns,
+        and the large tensor of all cases' tokens is never built.
+        """
+        vectors, token_of_column = tokeniser.column_vectors()
+        token_of_column = token_of_column + 1
+        bias = torch.cat([class_token, tokeniser.bias])
+        probes = self._probes(class_token)[0].T
+        # The scores and weights have the shape (tokens, heads, cases).
+        columns = flat.T.contiguous()[:, None]
+        scores = flat.new_zeros(len(bias), self.n_heads, len(flat))
+        scores = scores.index_add_(0, token_of_column, (vectors @ probes)[..., None] * columns)
+        scores = scores + (bias @ probes)[..., None]
+        weights = functional.dropout(scores.softmax(0), self.dropout, self.training)
+        column_weights = weights.index_select(0, token_of_column) * columns
+        sums = column_weights.flatten(1).T @ vectors + weights.flatten(1).T @ bias
+        return self._output(sums.unflatten(0, (self.n_heads, -1)).transpose(0, 1), weights.sum(0).T)
+
+    def _probes(self, token: Tensor) -> Tensor:
+        """Return, for each case and head, the vector whose product with a token is the query's score for that token."""
+        query = self.query(token).unflatten(1, (self.n_heads, -1))
         key_map = self.key.weight.unflatten(0, (self.n_heads, -1))
-        value_map = self.value.weight.unflatten(0, (self.n_heads, -1))
-        probe = torch.einsum("bhe,hed->bhd", query * query.shape[2] ** -0.5, key_map)
-        weights = functional.dropout((probe @ tokens.transpose(1, 2)).softmax(2), self.dropout, self.training)
-        mixed = torch.einsum("bhd,hed->bhe", weights @ tokens, value_map)
-        mixed = mixed + weights.sum(2, keepdim=True) * self.value.bias.view(self.n_heads, -1)
+        return torch.einsum("bhe,hed->bhd", query * query.shape[2] ** -0.5, key_map)
+
+    def _output(self, sums: Tensor, total_weights: Tensor) -> Tensor:
+        """Return one query's output, from each case's and head's weighted sum of the tokens and sum of the weights."""
+        mixed = torch.einsum("bhd,hed->bhe", sums, self.value.weight.unflatten(0, (self.n_heads, -1)))
+        mixed = mixed + total_weights[..., None] * self.value.bias.view(self.n_heads, -1)
         return self.out(mixed.flatten(1))[:, None]
 
 
@@ -80,10 +110,12 @@ class CompressedAttention(Attention):
         keys = (mixed @ self.key.weight.T + mix.sum(1, keepdim=True) * self.key.bias).unflatten(2, heads)
         values = (mixed @ self.value.weight.T + mix.sum(1, keepdim=True) * self.value.bias).unflatten(2, heads)
         keys = keys * keys.shape[3] ** -0.5
-        probes = torch.einsum("bkhe,hed->bdhk", keys, self.query.weight.unflatten(0, heads)).flatten(2)
+        probes = torch.einsum("bkhe,hed->bhkd", keys, self.query.weight.unflatten(0, heads)).flatten(1, 2)
         offsets = torch.einsum("bkhe,he->bhk", keys, self.query.bias.unflatten(0, heads)).flatten(1)
-        scores = torch.baddbmm(offsets[:, None], tokens, probes)
-        weights = functional.dropout(scores.unflatten(2, heads).softmax(3), self.dropout, self.training).flatten(2)
+        # The softmax is much faster along the middle of a tensor than along a short last dimension.
+        scores = torch.baddbmm(offsets[..., None], probes, tokens.mT)
+        weights = functional.dropout(scores.unflatten(1, heads).softmax(2), self.dropout, self.training)
+        weights = weights.flatten(1, 2).mT
         if not isinstance(self.out, nn.Linear):
             return weights @ values[:, :, 0]
         values = torch.einsum("bkhe,dhe->bhkd", values, self.out.weight.unflatten(1, heads)).flatten(1, 2)
@@ -111,11 +143,11 @@ class Block(nn.Module):
             tokens = tokens + self.attention.for_one_token(self.attention_norm(tokens), normed)
         else:
             tokens = tokens + self.attention(normed)
-        normed = self.feed_norm(tokens)
-        signal_weight, gate_weight = self.widen.weight.chunk(2)
-        signal_bias, gate_bias = self.widen.bias.chunk(2)
-        signal = functional.linear(normed, signal_weight, signal_bias)
-        gate = functional.linear(normed, gate_weight, gate_bias)
+        return self.feed_forward(tokens, last)
+
+    def feed_forward(self, tokens: Tensor, last: bool) -> Tensor:
+        """Return the tokens plus the output of the feed-forward network."""
+        signal, gate = linear_parts(self.feed_norm(tokens), self.widen.weight, self.widen.bias, self.narrow.in_features)
         hidden = signal * gate.relu()
         if last:
             hidden = self.dropout(hidden)
@@ -125,6 +157,8 @@ class Block(nn.Module):
 
 
 class FTTransformer(nn.Module):
+    gains_from_bfloat16 = True
+
     def __init__(
         self,
         shape: Shape,
@@ -164,11 +198,18 @@ class FTTransformer(nn.Module):
 
     @property
     def activations_per_case(self) -> int:
-        """The number of values in one case's tokens. The training loop uses it to fit a batch into the CPU's cache."""
+        """The size of a case's tokens or, with one block, attention weights. It lets a batch be cut to fit a cache."""
+        if len(self.blocks) == 1:
+            return len(self.tokeniser.bias) * cast("Block", self.blocks[0]).attention.n_heads
         return self.tokeniser.bias.numel()
 
     def forward(self, batch: Batch) -> Tensor:
-        tokens = torch.cat([self.class_token.expand(batch.flat.shape[0], -1, -1), self.tokeniser(batch)], 1)
-        for block in self.blocks:
-            tokens = block(tokens, last=block is self.blocks[-1])
+        if len(self.blocks) == 1 and not torch.compiler.is_exporting():
+            only = cast("Block", self.blocks[0])
+            attended = only.attention.for_class_token(self.class_token[0], self.tokeniser, batch.flat)
+            tokens = only.feed_forward(self.class_token + attended, last=True)
+        else:
+            tokens = self.tokeniser(batch, self.class_token[0])
+            for block in self.blocks:
+                tokens = block(tokens, last=block is self.blocks[-1])
         return self.head(tokens[:, 0]).squeeze(1)

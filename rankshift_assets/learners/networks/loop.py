@@ -15,10 +15,11 @@ from torch.nn.functional import logsigmoid
 
 from rankshift_assets.learners.interface import Diverged, Inputs, Labelled
 from rankshift_assets.learners.networks.batch import Batch, Shape, shape_of, to_batch
+from rankshift_assets.learners.networks.precision import WorkingCopy, training_dtype
 
 PREDICTION_BATCH_SIZE = 256
 MAX_ACTIVATIONS = 400_000
-"""Roughly how many of a layer's activations fit in a CPU's cache. A larger batch passes the network in pieces."""
+"""Roughly how many of a layer's float32 activations fit in a CPU's cache. A larger batch passes in pieces."""
 MIN_STEPS_PER_EPOCH = 16
 """The fewest optimiser steps in an epoch.
 
@@ -61,7 +62,7 @@ class Model(nn.Module):
         An ensemble network returns the shape (members, cases) in training, and otherwise the log odds of its members'
         mean risk.
         """
-        log_odds = self.network(batch) + self.prior
+        log_odds = self.network(batch).float() + self.prior
         if self.training or log_odds.ndim == 1:
             return log_odds
         return logsigmoid(log_odds).logsumexp(0) - logsigmoid(-log_odds).logsumexp(0)
@@ -89,7 +90,8 @@ def _micro_batch_size(model: Model, batch: Batch, batch_size: int) -> int:
     The answer is `batch_size` on a GPU, and for a network that does not declare its `activations_per_case`.
     """
     activations_per_case = getattr(model.network, "activations_per_case", 0) if batch.flat.is_cpu else 0
-    pieces = max(1, round(batch_size * activations_per_case / MAX_ACTIVATIONS))
+    capacity = MAX_ACTIVATIONS * torch.float32.itemsize // batch.flat.itemsize
+    pieces = max(1, round(batch_size * activations_per_case / capacity))
     return math.ceil(batch_size / pieces)
 
 
@@ -132,19 +134,26 @@ def run_epoch(
     *,
     clip_gradients: bool = True,
 ) -> None:
-    """Train the model for one pass over the cases of `batch`, in shuffled mini-batches of at most `batch_size`."""
+    """Train the model for one pass over the cases of `batch`, in shuffled mini-batches of at most `batch_size`.
+
+    The forward and backward passes use the floating-point type of `batch`.
+    """
     model.train()
+    working = WorkingCopy(model, batch.flat.dtype)
+    parameters = list(model.parameters())
     steps = max(math.ceil(len(outcome) / batch_size), min(MIN_STEPS_PER_EPOCH, len(outcome)))
     for rows in torch.randperm(len(outcome)).to(outcome.device).tensor_split(steps):
         optimiser.zero_grad()
         for piece in rows.split(_micro_batch_size(model, batch, len(rows))):
-            log_odds = model(batch.take(piece))
+            log_odds = working.model(batch.take(piece))
             piece_weight = None if weight is None else weight[piece]
             loss = log_loss(log_odds, outcome[piece].expand_as(log_odds), piece_weight)
             (loss * (len(piece) / len(rows))).backward()
+        working.hand_over_gradients()
         if clip_gradients:
-            nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+            nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
         optimiser.step()
+        working.refresh_weights()
 
 
 def _targets(cases: Labelled, device: str) -> tuple[Tensor, Tensor | None]:
@@ -175,7 +184,8 @@ def train(
     shape = shape_of(training.inputs)
     prevalence = float(np.average(training.outcome, weights=training.weight))
     model = Model(architecture(shape, **sizes), shape, prevalence).to(device)
-    batch = training.cached(f"tensors on {device}", lambda: to_batch(training.inputs, shape, device))
+    dtype = training_dtype(model.network, device)
+    batch = training.cached(f"{dtype} on {device}", lambda: to_batch(training.inputs, shape, device).cast(dtype))
     validation_batch = to_batch(validation.inputs, shape, device)
     outcome, weight = _targets(training, device)
     validation_targets = _targets(validation, device)

@@ -9,6 +9,8 @@ from rankshift_assets.learners.networks.batch import Batch, Shape, StateHead, ho
 
 
 class LSTM(nn.Module):
+    gains_from_bfloat16 = True
+
     def __init__(
         self, shape: Shape, *, d_hidden: int, n_layers: int, dropout: float, mask: bool = True, head: str = "hidden"
     ) -> None:
@@ -21,7 +23,8 @@ class LSTM(nn.Module):
             if name.startswith("bias_ih"):
                 nn.init.constant_(bias[d_hidden : 2 * d_hidden], 2.0)
         self.head = StateHead(shape, d_hidden=d_hidden, dropout=dropout, head=head)
-        self.activations_per_case = shape.n_hours * d_hidden
+        # The gates make the activations larger than the states alone.
+        self.activations_per_case = 2 * shape.n_hours * d_hidden
 
     def forward(self, batch: Batch) -> Tensor:
         _, (state, _) = self.lstm(hourly_inputs(batch, self.lstm.input_size))

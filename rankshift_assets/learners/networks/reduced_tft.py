@@ -11,6 +11,8 @@ from rankshift_assets.learners.networks.ft_transformer import Attention
 
 
 class ReducedTFT(nn.Module):
+    gains_from_bfloat16 = True
+
     def __init__(
         self, shape: Shape, *, d_hidden: int, n_heads: int, dropout: float, mask: bool = True, head: str = "hidden"
     ) -> None:

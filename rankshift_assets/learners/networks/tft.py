@@ -7,19 +7,15 @@ because drawing its masks would take longer than the networks themselves. If the
 context is a learnt vector.
 """
 
-from typing import Any, NamedTuple
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
-
-READINGS_PER_BLOCK = 64
-"""The size of the blocks into which each signal's distinct values in a batch are packed, with the last one padded.
-
-Blocks of equal size let one batched matrix product transform the values of all signals.
-"""
+from rankshift_assets.learners.networks.layers import Dropout, linear_parts
+from rankshift_assets.learners.networks.readings import distinct_readings, weighted_sums
 
 
 class GateAddNorm(nn.Module):
@@ -27,11 +23,14 @@ class GateAddNorm(nn.Module):
 
     def __init__(self, d_in: int, d_out: int, dropout: float) -> None:
         super().__init__()
-        self.gate = nn.Sequential(nn.Dropout(dropout), nn.Linear(d_in, 2 * d_out), nn.GLU())
+        self.gate = nn.Sequential(Dropout(dropout), nn.Linear(d_in, 2 * d_out))
         self.norm = nn.LayerNorm(d_out)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        return self.norm(skip + self.gate(x))
+        dropout = self.gate[0]
+        linear = cast("nn.Linear", self.gate[1])
+        signal, gate = linear_parts(dropout(x), linear.weight, linear.bias, skip.shape[-1])
+        return self.norm(skip + signal * gate.sigmoid())
 
 
 class GatedResidual(nn.Module):
@@ -48,68 +47,7 @@ class GatedResidual(nn.Module):
         hidden = self.first(x)
         if self.context:
             hidden = hidden + self.context(context)
-        return self.out(self.second(functional.elu(hidden)), x)
-
-
-class Readings(NamedTuple):
-    """The distinct readings of each signal in a batch. A reading is a value together with whether it was measured.
-
-    Most hours repeat a reading, because values are rounded and carried forward. A row is one hour of one case.
-    """
-
-    blocks: Tensor
-    """The readings, with shape (blocks, 3, readings): values, masks and ones. Each signal's last block is padded."""
-    signal: Tensor
-    """The index of the signal whose readings each block holds."""
-    position: Tensor
-    """For each signal and each hour of each case, the index of its value in the concatenated `blocks`.
-
-    The shape is (signals, cases * hours).
-    """
-    order: Tensor
-    """The indices that sort each signal's rows by their reading, with shape (signals, rows)."""
-
-
-def unique_readings(raw: Tensor) -> Readings:
-    """Return each signal's distinct readings. `raw` has the shape (signals, 3, rows): values, masks and ones."""
-    # A reading is encoded as one integer, the bits of its value followed by its mask, so that readings can be sorted.
-    encoded = 2 * raw[:, 0].view(torch.int32).long() + raw[:, 1].long()
-    in_order, order = encoded.sort(1)
-    rank = (in_order.diff(dim=1, prepend=in_order[:, :1]) != 0).cumsum(1)
-    n_blocks = rank[:, -1] // READINGS_PER_BLOCK + 1
-    first_position = (n_blocks.cumsum(0) - n_blocks) * READINGS_PER_BLOCK
-    position = torch.empty_like(order).scatter_(1, order, rank + first_position[:, None])
-    readings = raw.new_zeros(3, int(n_blocks.sum()) * READINGS_PER_BLOCK)
-    readings.scatter_(1, position.flatten().expand(3, -1), raw.transpose(0, 1).flatten(1))
-    blocks = readings.unflatten(1, (-1, READINGS_PER_BLOCK)).transpose(0, 1)
-    return Readings(blocks, torch.repeat_interleave(n_blocks), position, order)
-
-
-class TableGradient(torch.autograd.Function):
-    """A faster backward pass for the table of an `embedding_bag`.
-
-    The forward pass returns `sums`, the weighted sums of the detached table's rows, unchanged. The backward pass gives
-    the table its gradient from indices that are already sorted. PyTorch's own backward pass would sort the indices
-    again, which takes a fifth of the training time.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, sums: Tensor, table: Tensor, weights: Tensor, readings: Readings) -> Tensor:
-        ctx.n_readings = len(table)
-        ctx.weights = weights.detach()
-        ctx.readings = readings
-        return sums.view_as(sums)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        order = ctx.readings.order
-        counts = torch.bincount(ctx.readings.position.flatten(), minlength=ctx.n_readings)
-        starts = counts.cumsum(0) - counts
-        weights = ctx.weights.T.gather(1, order).flatten()
-        table_gradient = functional.embedding_bag(
-            order.flatten(), gradient, starts, mode="sum", per_sample_weights=weights
-        )
-        return gradient, table_gradient, None, None
+        return self.out(self.second(functional.elu_(hidden)), x)
 
 
 class VariableSelection(nn.Module):
@@ -136,46 +74,60 @@ class VariableSelection(nn.Module):
         self.chooser_second = nn.Linear(d_hidden, d_hidden)
         self.chooser_out = GateAddNorm(d_hidden, n_variables, dropout)
 
-    def _weights(self, mapped: Tensor, context: Tensor | float) -> Tensor:
-        """Return each variable's softmax weight, with shape (rows, variables)."""
-        hidden, skip = mapped.split([self.d_hidden, self.n_variables], 1)
-        return self.chooser_out(self.chooser_second(functional.elu(hidden + context)), skip).softmax(1)
+    def _weights(self, inputs: Tensor, weight: Tensor, bias: Tensor, context: Tensor | float) -> Tensor:
+        """Return each variable's softmax weight in float32, along the last dimension.
 
-    def _transformed(self, embedded: Tensor, variable: Tensor | slice) -> Tensor:
-        """Pass each `embedded[i]` through the gated residual network of variable `variable[i]`.
+        `weight` and `bias` map `inputs` to the outputs of `chooser_first`.
+        """
+        hidden, skip = linear_parts(inputs, weight, bias, [self.d_hidden, self.n_variables])
+        scores = self.chooser_out(self.chooser_second(functional.elu_(hidden + context)), skip)
+        return scores.float().softmax(-1)
+
+    def _transformed(self, embedded: Tensor, variable: Tensor | None = None) -> Tensor:
+        """Pass each `embedded[i]` through the gated residual network of variable `variable[i]`, by default variable i.
 
         `embedded` has the shape (n, width, rows), and the result has the shape (n, rows, width).
         """
-        hidden = functional.elu(torch.baddbmm(self.first_bias[variable], self.first[variable], embedded))
+
+        def select(parameter: Tensor) -> Tensor:
+            return parameter if variable is None else parameter.index_select(0, variable)
+
+        hidden = functional.elu_(select(self.first) @ embedded + select(self.first_bias))
         # The second layer and the gate are both linear, with no activation between, so they are merged into one matrix.
         bias = self.gate @ self.second_bias + self.gate_bias
         matrix = self.gate @ self.second
-        summed = embedded + functional.glu(torch.baddbmm(bias[variable], matrix[variable], hidden), 1)
-        centred = summed - summed.mean(1, keepdim=True)
-        normed = centred * ((centred * centred).mean(1, keepdim=True) + 1e-5).rsqrt()
-        scale = self.norm_scale.view(self.n_variables, -1)
-        return torch.addcmul(self.norm_bias[variable, :, None], normed, scale[variable, :, None]).transpose(1, 2)
+        summed = embedded + functional.glu(select(matrix) @ hidden + select(bias), 1)
+        centred = summed - summed.sum(1, keepdim=True) / self.d_hidden
+        normed = centred * ((centred * centred).sum(1, keepdim=True) / self.d_hidden + 1e-5).rsqrt()
+        scale = self.norm_scale.view(self.n_variables, -1, 1)
+        return (normed * select(scale) + select(self.norm_bias[..., None])).transpose(1, 2)
 
     def forward(self, embedded: Tensor, context: Tensor | float = 0) -> Tensor:
-        weights = self._weights(self.chooser_first(embedded.flatten(0, 1).T), context)
-        return (self._transformed(embedded, slice(None)) * weights.T[..., None]).sum(0)
+        weights = self._weights(embedded.flatten(0, 1).T, self.chooser_first.weight, self.chooser_first.bias, context)
+        return (self._transformed(embedded) * weights.T[..., None].to(embedded.dtype)).sum(0)
 
-    def forward_unique(self, embedding: Tensor, raw: Tensor, context: Tensor) -> Tensor:
-        """Return `forward(embedding @ raw, context)` faster, by transforming each distinct reading of a signal once.
+    def of_signals(self, embedding: Tensor, values: Tensor, mask: Tensor, context: Tensor) -> Tensor:
+        """Return the selection among hourly signals, with shape (hours, cases, width).
 
-        `raw` has the shape (variables, 3, rows), and holds values, masks and ones.
+        `values` and `mask` have the shape (hours, cases, signals), and `context` has the shape (cases, width).
+        `embedding` has the shape (signals, width, 3), and maps a signal's value, mask and a one to its variable. The
+        result equals that of `forward` on those variables, but each distinct reading of a signal is transformed once.
         """
+        row_values = values.flatten(0, 1)
+        row_mask = mask.flatten(0, 1)
         if torch.compiler.is_exporting():
             # The number of distinct readings depends on the data, and an exported graph cannot have such a size.
-            return self.forward(embedding @ raw, context)
+            raw = torch.stack([row_values.T, row_mask.T, torch.ones_like(row_mask.T)], 1)
+            return self.forward(embedding @ raw, context.repeat(len(values), 1)).unflatten(0, values.shape[:2])
         chooser_weight = self.chooser_first.weight.unflatten(1, (self.n_variables, -1))
-        chooser_of_raw = torch.einsum("ovd,vdr->ovr", chooser_weight, embedding)
-        mapped = functional.linear(raw.flatten(0, 1).T, chooser_of_raw.flatten(1), self.chooser_first.bias)
-        weights = self._weights(mapped, context)
-        readings = unique_readings(raw)
-        table = self._transformed(embedding[readings.signal] @ readings.blocks, readings.signal).flatten(0, 1)
-        sums = functional.embedding_bag(readings.position.T, table.detach(), mode="sum", per_sample_weights=weights)
-        return TableGradient.apply(sums, table, weights, readings)
+        of_values, of_mask, of_ones = torch.einsum("ovd,vdr->rov", chooser_weight, embedding)
+        weight = torch.cat([of_values, of_mask], 1)
+        bias = self.chooser_first.bias + of_ones.sum(1)
+        weights = self._weights(torch.cat([values, mask], 2), weight, bias, context)
+        readings = distinct_readings(row_values, row_mask)
+        table = self._transformed(embedding.index_select(0, readings.signal) @ readings.blocks, readings.signal)
+        sums = weighted_sums(table.flatten(0, 1).float(), weights.flatten(0, 1), readings)
+        return sums.to(values.dtype).unflatten(0, values.shape[:2])
 
 
 class InterpretableAttention(nn.Module):
@@ -191,14 +143,20 @@ class InterpretableAttention(nn.Module):
         self.out = nn.Linear(d_head, d_hidden, bias=False)
 
     def forward(self, hours: Tensor) -> Tensor:
-        query = self.query(hours[:, -1:]).unflatten(2, (self.n_heads, -1))
-        keys = self.key(hours).unflatten(2, (self.n_heads, -1))
-        scores = (query * keys).sum(3) * query.shape[3] ** -0.5
-        weights = scores.softmax(1).mean(2, keepdim=True)
-        return self.out((weights * self.value(hours)).sum(1))
+        """Return the attention's output, for `hours` of shape (cases, hours, width).
+
+        The key and value projections are applied on the side of the one query, and not to every hour.
+        """
+        query = self.query(hours[:, -1]).unflatten(1, (self.n_heads, -1))
+        key_map = self.key.weight.unflatten(0, (self.n_heads, -1))
+        probe = torch.einsum("bhe,hed->bhd", query * query.shape[2] ** -0.5, key_map)
+        weights = (probe @ hours.mT).float().softmax(2).mean(1).to(hours.dtype)
+        return self.out(self.value((weights[..., None] * hours).sum(1)))
 
 
 class TemporalFusionTransformer(nn.Module):
+    gains_from_bfloat16 = True
+
     def __init__(self, shape: Shape, *, d_hidden: int, n_heads: int, dropout: float) -> None:
         super().__init__()
         n_static = shape.n_numeric + len(shape.levels)
@@ -219,18 +177,16 @@ class TemporalFusionTransformer(nn.Module):
         self.head = nn.Linear(d_hidden, 1)
 
     def forward(self, batch: Batch) -> Tensor:
-        n_cases, n_hours, _ = batch.last.shape
         if self.static_selection:
             static = self.static_selection(self.tokeniser(batch).permute(1, 2, 0))
         else:
-            static = self.no_static_token.expand(n_cases, -1)
+            static = self.no_static_token.expand(batch.last.shape[0], -1)
         for_selection, for_enrichment, hidden, cell = (network(static) for network in self.contexts)
-        planes = (batch.last, batch.mask, torch.ones_like(batch.mask))
-        raw = torch.stack([plane.flatten(0, 1).T for plane in planes], 1)
-        context = self.selection_context(for_selection).repeat_interleave(n_hours, 0)
-        selected = self.selection.forward_unique(self.signal_tokens, raw, context).unflatten(0, (n_cases, n_hours))
-        states, _ = self.lstm(selected, (hidden[None], cell[None]))
-        encoded = self.after_lstm(states, selected)
-        enriched = self.enrichment(encoded, for_enrichment[:, None])
+        values = batch.last.transpose(0, 1).contiguous()
+        mask = batch.mask.transpose(0, 1).contiguous()
+        selected = self.selection.of_signals(self.signal_tokens, values, mask, self.selection_context(for_selection))
+        states, _ = self.lstm(selected.transpose(0, 1), (hidden[None], cell[None]))
+        encoded = self.after_lstm(states.transpose(0, 1), selected)
+        enriched = self.enrichment(encoded, for_enrichment).transpose(0, 1).contiguous()
         attended = self.after_attention(self.attention(enriched), enriched[:, -1])
-        return self.head(self.after_all(self.feed_forward(attended), encoded[:, -1])).squeeze(1)
+        return self.head(self.after_all(self.feed_forward(attended), encoded[-1])).squeeze(1)

@@ -1,0 +1,52 @@
+"""Mixed-precision training (Micikevicius et al. 2018) on processors that have instructions for bfloat16.
+
+On such a processor, matrix products are several times as fast in bfloat16 as in float32. Only the forward and backward
+passes of training use bfloat16. The weights, the optimiser, the loss, validation and prediction stay in float32.
+"""
+
+import copy
+
+import torch
+from torch import nn
+
+
+def has_fast_bfloat16() -> bool:
+    """Return whether PyTorch multiplies bfloat16 matrices with this processor's own instructions."""
+    return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def training_dtype(network: nn.Module, device: str) -> torch.dtype:
+    """Return the floating-point type of a network's training passes.
+
+    The type is bfloat16 on a CPU that is fast at it, for a network whose class sets `gains_from_bfloat16`.
+    """
+    if device == "cpu" and getattr(network, "gains_from_bfloat16", False) and has_fast_bfloat16():
+        return torch.bfloat16
+    return torch.float32
+
+
+class WorkingCopy:
+    """A model in the floating-point type of the training passes, which exchanges values with the float32 original.
+
+    If that type is float32 too, `model` is the original itself, and nothing is copied.
+    """
+
+    def __init__(self, original: nn.Module, dtype: torch.dtype) -> None:
+        self.model = original
+        self._pairs: list[tuple[nn.Parameter, nn.Parameter]] = []
+        if dtype != torch.float32:
+            self.model = copy.deepcopy(original).to(dtype)
+            self._pairs = list(zip(original.parameters(), self.model.parameters(), strict=True))
+
+    def hand_over_gradients(self) -> None:
+        """Move the gradients of the copy's parameters to the original's parameters."""
+        for original, working in self._pairs:
+            if working.grad is not None:
+                original.grad = working.grad.float()
+                working.grad = None
+
+    @torch.no_grad()
+    def refresh_weights(self) -> None:
+        """Set the copy's parameters to the original's current values."""
+        for original, working in self._pairs:
+            working.copy_(original)

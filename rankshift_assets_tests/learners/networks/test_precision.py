@@ -1,0 +1,65 @@
+"""Training in bfloat16 against training in float32. A processor without bfloat16 instructions emulates them."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from rankshift_assets.learners.interface import Inputs
+from rankshift_assets.learners.networks import loop, precision
+from rankshift_assets.learners.networks.batch import shape_of, to_batch
+from rankshift_assets.learners.networks.ft_transformer import FTTransformer
+from rankshift_assets.learners.networks.gru_d import GRUD
+from rankshift_assets.learners.networks.lstm import LSTM
+from rankshift_assets.learners.networks.mlp import MLP
+from rankshift_assets.learners.networks.reduced_tft import ReducedTFT
+from rankshift_assets.learners.networks.tft import TemporalFusionTransformer
+
+TRANSFORMER = {"d_token": 16, "n_heads": 2, "attention_dropout": 0}
+
+
+def hourly_inputs():
+    rng = np.random.default_rng(0)
+    mask = rng.random((64, 5, 3)) < 0.5
+    values = (rng.normal(size=mask.shape) * mask).astype("f4")
+    return Inputs(rng.normal(size=(64, 7)).astype("f4"), rng.integers(0, 3, (64, 1)), (2,), values, mask)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "sizes"),
+    [
+        (LSTM, {"d_hidden": 8, "n_layers": 2}),
+        (GRUD, {"d_hidden": 8}),
+        (GRUD, {"d_hidden": 64}),
+        (ReducedTFT, {"d_hidden": 8, "n_heads": 2}),
+        (TemporalFusionTransformer, {"d_hidden": 8, "n_heads": 2}),
+        (FTTransformer, TRANSFORMER | {"n_blocks": 1}),
+        (FTTransformer, TRANSFORMER | {"n_blocks": 2}),
+        (FTTransformer, TRANSFORMER | {"n_blocks": 2, "compressed_keys": 2}),
+    ],
+)
+def test_an_epoch_in_bfloat16_moves_the_float32_weights_as_one_in_float32_does(architecture, sizes):
+    inputs = hourly_inputs()
+    shape = shape_of(inputs)
+    outcome = torch.tensor(inputs.numeric[:, 0] > 0).float()
+    moves = []
+    for dtype in (torch.float32, torch.bfloat16):
+        with loop.seeded(0, 1):
+            model = loop.Model(architecture(shape, dropout=0, **sizes), shape, 0.2)
+            before = nn.utils.parameters_to_vector(model.parameters())
+            optimiser = torch.optim.SGD(model.parameters(), 0.02)
+            loop.run_epoch(model, optimiser, to_batch(inputs, shape).cast(dtype), outcome, 4)
+        assert {parameter.dtype for parameter in model.parameters()} == {torch.float32}
+        moves.append(nn.utils.parameters_to_vector(model.parameters()) - before)
+    assert 0 < (moves[0] - moves[1]).norm() < 0.1 * moves[0].norm()
+
+
+def test_bfloat16_is_used_only_where_it_is_faster(monkeypatch):
+    shape = shape_of(hourly_inputs())
+    lstm = LSTM(shape, d_hidden=8, n_layers=1, dropout=0)
+    monkeypatch.setattr(precision, "has_fast_bfloat16", lambda: True)
+    assert precision.training_dtype(lstm, "cpu") == torch.bfloat16
+    assert precision.training_dtype(lstm, "cuda") == torch.float32
+    assert precision.training_dtype(MLP(shape, n_layers=1, d_hidden=8, dropout=0), "cpu") == torch.float32
+    monkeypatch.setattr(precision, "has_fast_bfloat16", lambda: False)
+    assert precision.training_dtype(lstm, "cpu") == torch.float32
