@@ -1,6 +1,15 @@
-"""Epochs of two networks and the bootstrap, each on one core beside its usual counterpart."""
+"""Epochs of two networks and the bootstrap, each on one core beside its usual counterpart.
 
+`python -m benchmarks.kernels CHECKOUT` times the sequence models' epochs beside those of another checkout's code.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +17,7 @@ import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import nn
 
-from benchmarks import measuring
+from benchmarks import epochs, measuring
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
 from rankshift_assets.learners.interface import Inputs
@@ -16,6 +25,7 @@ from rankshift_assets.learners.networks import loop
 from rankshift_assets.learners.networks.batch import StateHead, shape_of, to_batch
 from rankshift_assets.learners.networks.ft_transformer import FTTransformer
 from rankshift_assets.learners.networks.gru_d import GRUD
+from rankshift_assets.learners.networks.precision import training_dtype
 
 TRAINING_ROWS = 22_620
 TRANSFORMER_ROWS = 4096
@@ -24,6 +34,7 @@ CASES = 6000
 VECTORS = 100
 RESAMPLES = 2000
 LOOPED = 500
+HOURS_AND_SIGNALS = ((24, 22), (48, 37))
 
 
 def _inputs(rows, numbers, hourly=False):
@@ -33,14 +44,15 @@ def _inputs(rows, numbers, hourly=False):
     return shape_of(inputs), to_batch(inputs, shape_of(inputs))
 
 
-def _epoch(model, batch, epochs=1):
+def _epoch(model, batch, repeats=1):
+    batch = batch.cast(training_dtype(model, "cpu"))
     model = loop.Model(model, None, 1 / 9)
     outcome = (torch.arange(len(batch.flat)) % 9 == 0).float()
     optimiser = loop.make_optimiser(model, loop.Schedule(1e-3, 0.01, BATCH, 1, 1))
     times = []
     with loop.seeded(0, 1):
         loop.run_epoch(model, optimiser, batch.take(slice(64)), outcome[:64], BATCH)
-        for _ in range(epochs):
+        for _ in range(repeats):
             started = time.perf_counter()
             loop.run_epoch(model, optimiser, batch, outcome, BATCH)
             times.append(time.perf_counter() - started)
@@ -110,7 +122,7 @@ class PlainGRU(nn.Module):
 
 def recurrent_epoch(plain):
     shape, batch = _inputs(TRAINING_ROWS, 25, hourly=True)
-    return _epoch(PlainGRU(shape) if plain else GRUD(shape, d_hidden=64, dropout=0), batch, epochs=3)
+    return _epoch(PlainGRU(shape) if plain else GRUD(shape, d_hidden=64, dropout=0), batch, repeats=3)
 
 
 def resampling(looped):
@@ -152,3 +164,37 @@ def kernels(_):
         ),
     ):
         measuring.side_by_side(work, measuring.function(timed, False), beside, measuring.function(timed, True))
+
+
+def _epochs_of(checkout, name, hours, signals):
+    """Return the CPU seconds of a sequence model's epoch at each width, with the code of `checkout`."""
+    words = [sys.executable, epochs.__file__, name, str(hours), str(signals)]
+    environment = os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}
+    return json.loads(subprocess.run(words, env=environment, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def sequence_epochs(other_checkout):
+    """Print how many times as fast each sequence model's epoch is here as with another checkout's code."""
+    for name in epochs.WIDTHS:
+        for hours, signals in HOURS_AND_SIGNALS:
+            ours = _epochs_of(Path(__file__).resolve().parents[1], name, hours, signals)
+            theirs = _epochs_of(other_checkout, name, hours, signals)
+            for width, seconds in ours.items():
+                print(
+                    f"{name}, width {width}, {hours} hours of {signals} synthetic signals: {seconds:.3f} CPU s"
+                    f" | other checkout: {theirs[width]:.3f} | {theirs[width] / seconds:.2f} times as fast",
+                    flush=True,
+                )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=sequence_epochs.__doc__)
+    parser.add_argument("checkout", type=Path, help="a folder that holds another version's rankshift_assets")
+    checkout = parser.parse_args().checkout.resolve()
+    if not (checkout / "rankshift_assets").is_dir():
+        parser.error(f"{checkout} holds no rankshift_assets")
+    sequence_epochs(checkout)
+
+
+if __name__ == "__main__":
+    main()

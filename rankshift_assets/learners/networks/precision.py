@@ -5,6 +5,8 @@ passes of training use bfloat16. The weights, the optimiser, the loss, validatio
 """
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import nn
@@ -23,6 +25,23 @@ def training_dtype(network: nn.Module, device: str) -> torch.dtype:
     if device == "cpu" and getattr(network, "gains_from_bfloat16", False) and has_fast_bfloat16():
         return torch.bfloat16
     return torch.float32
+
+
+@contextmanager
+def fast_products(network: nn.Module) -> Iterator[None]:
+    """Within the block, let a CPU that is fast at bfloat16 round the factors of float32 matrix products to that type.
+
+    This applies only to a network whose class sets `gains_from_bfloat16_products`. It suits a network that spends much
+    of its time outside matrix products, in operations that are slower in bfloat16 than in float32.
+    """
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    previous = matmul.fp32_precision
+    if getattr(network, "gains_from_bfloat16_products", False) and has_fast_bfloat16():
+        matmul.fp32_precision = "bf16"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = previous
 
 
 class WorkingCopy:

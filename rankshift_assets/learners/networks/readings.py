@@ -39,8 +39,9 @@ def _sort_rows(values: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
 
     The inputs have the shape (rows, signals), and the results have the shape (signals, rows).
     """
-    keys = values.float().view(torch.int32).long().bitwise_left_shift_(1).add_(mask.long())
-    keys = keys.T.contiguous().bitwise_left_shift_(ROW_BITS).add_(torch.arange(len(values), device=values.device))
+    keys = values.view(torch.int32).T.contiguous().long().bitwise_left_shift_(ROW_BITS + 1)
+    rows = torch.arange(len(values), dtype=torch.int32, device=values.device)
+    keys += torch.add(rows, mask.T.contiguous().int(), alpha=2**ROW_BITS)
     if keys.is_cpu:
         # NumPy sorts with vector instructions, several times as fast as PyTorch.
         keys.numpy().sort()
@@ -74,8 +75,8 @@ def distinct_readings(values: Tensor, mask: Tensor) -> Readings:
 
     counts = starts.new_zeros(table.shape[1])
     counts[slots] = starts.diff(append=starts.new_full((1,), order.numel()))
-    sorted_position = torch.repeat_interleave(counts, output_size=order.numel()).view_as(order)
-    position = torch.empty_like(order).scatter_(1, order, sorted_position).T.contiguous()
+    sorted_position = torch.repeat_interleave(counts.int(), output_size=order.numel()).view_as(order)
+    position = torch.empty_like(sorted_position).scatter_(1, order, sorted_position).T.contiguous()
     return Readings(blocks, signal_of_block, position, order, counts.cumsum(0) - counts)
 
 
@@ -96,7 +97,7 @@ class TableGradient(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
         order = ctx.readings.order
-        weights = ctx.weights.T.gather(1, order).flatten()
+        weights = ctx.weights.T.contiguous().gather(1, order).flatten()
         gradient = gradient.contiguous()
         table_gradient = functional.embedding_bag(
             order.flatten(), gradient, ctx.readings.starts, mode="sum", per_sample_weights=weights

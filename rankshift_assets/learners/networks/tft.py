@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
 from rankshift_assets.learners.networks.layers import Dropout, linear_parts
+from rankshift_assets.learners.networks.precision import has_fast_bfloat16
 from rankshift_assets.learners.networks.readings import distinct_readings, weighted_sums
 
 
@@ -75,36 +76,33 @@ class VariableSelection(nn.Module):
         self.chooser_out = GateAddNorm(d_hidden, n_variables, dropout)
 
     def _weights(self, inputs: Tensor, weight: Tensor, bias: Tensor, context: Tensor | float) -> Tensor:
-        """Return each variable's softmax weight in float32, along the last dimension.
+        """Return each variable's softmax weight, along the last dimension.
 
         `weight` and `bias` map `inputs` to the outputs of `chooser_first`.
         """
         hidden, skip = linear_parts(inputs, weight, bias, [self.d_hidden, self.n_variables])
         scores = self.chooser_out(self.chooser_second(functional.elu_(hidden + context)), skip)
-        return scores.float().softmax(-1)
+        return scores.softmax(-1)
 
-    def _transformed(self, embedded: Tensor, variable: Tensor | None = None) -> Tensor:
-        """Pass each `embedded[i]` through the gated residual network of variable `variable[i]`, by default variable i.
+    def _transformed(self, embedded: Tensor, first_layer: Tensor, variable: Tensor) -> Tensor:
+        """Pass each `embedded[i]` through the gated residual network of variable `variable[i]`.
 
-        `embedded` has the shape (n, width, rows), and the result has the shape (n, rows, width).
+        `embedded` has the shape (n, width, rows), and `first_layer` holds the first linear layer's outputs for it. The
+        result has the shape (n, rows, width).
         """
-
-        def select(parameter: Tensor) -> Tensor:
-            return parameter if variable is None else parameter.index_select(0, variable)
-
-        hidden = functional.elu_(select(self.first) @ embedded + select(self.first_bias))
         # The second layer and the gate are both linear, with no activation between, so they are merged into one matrix.
-        bias = self.gate @ self.second_bias + self.gate_bias
-        matrix = self.gate @ self.second
-        summed = embedded + functional.glu(select(matrix) @ hidden + select(bias), 1)
-        centred = summed - summed.sum(1, keepdim=True) / self.d_hidden
-        normed = centred * ((centred * centred).sum(1, keepdim=True) / self.d_hidden + 1e-5).rsqrt()
-        scale = self.norm_scale.view(self.n_variables, -1, 1)
-        return (normed * select(scale) + select(self.norm_bias[..., None])).transpose(1, 2)
+        bias = (self.gate @ self.second_bias + self.gate_bias).index_select(0, variable)
+        matrix = (self.gate @ self.second).index_select(0, variable)
+        summed = embedded + functional.glu(torch.baddbmm(bias, matrix, functional.elu_(first_layer)), 1)
+        normed = functional.layer_norm(summed.mT.contiguous(), (self.d_hidden,))
+        scale = self.norm_scale.view(self.n_variables, -1).index_select(0, variable)
+        return torch.addcmul(self.norm_bias.index_select(0, variable)[:, None], normed, scale[:, None])
 
     def forward(self, embedded: Tensor, context: Tensor | float = 0) -> Tensor:
         weights = self._weights(embedded.flatten(0, 1).T, self.chooser_first.weight, self.chooser_first.bias, context)
-        return (self._transformed(embedded) * weights.T[..., None].to(embedded.dtype)).sum(0)
+        first_layer = torch.baddbmm(self.first_bias, self.first, embedded)
+        transformed = self._transformed(embedded, first_layer, torch.arange(self.n_variables, device=embedded.device))
+        return (transformed * weights.T[..., None]).sum(0)
 
     def of_signals(self, embedding: Tensor, values: Tensor, mask: Tensor, context: Tensor) -> Tensor:
         """Return the selection among hourly signals, with shape (hours, cases, width).
@@ -125,9 +123,12 @@ class VariableSelection(nn.Module):
         bias = self.chooser_first.bias + of_ones.sum(1)
         weights = self._weights(torch.cat([values, mask], 2), weight, bias, context)
         readings = distinct_readings(row_values, row_mask)
-        table = self._transformed(embedding.index_select(0, readings.signal) @ readings.blocks, readings.signal)
-        sums = weighted_sums(table.flatten(0, 1).float(), weights.flatten(0, 1), readings)
-        return sums.to(values.dtype).unflatten(0, values.shape[:2])
+        # The embedding and the first layer are both linear, so the first layer too is a map of the three raw numbers.
+        to_first_layer = self.first @ embedding + functional.pad(self.first_bias, (2, 0))
+        embedded = embedding.index_select(0, readings.signal) @ readings.blocks
+        first_layer = to_first_layer.index_select(0, readings.signal) @ readings.blocks
+        table = self._transformed(embedded, first_layer, readings.signal)
+        return weighted_sums(table.flatten(0, 1), weights.flatten(0, 1), readings).unflatten(0, values.shape[:2])
 
 
 class InterpretableAttention(nn.Module):
@@ -150,12 +151,12 @@ class InterpretableAttention(nn.Module):
         query = self.query(hours[:, -1]).unflatten(1, (self.n_heads, -1))
         key_map = self.key.weight.unflatten(0, (self.n_heads, -1))
         probe = torch.einsum("bhe,hed->bhd", query * query.shape[2] ** -0.5, key_map)
-        weights = (probe @ hours.mT).float().softmax(2).mean(1).to(hours.dtype)
+        weights = (probe @ hours.mT).softmax(2).mean(1)
         return self.out(self.value((weights[..., None] * hours).sum(1)))
 
 
 class TemporalFusionTransformer(nn.Module):
-    gains_from_bfloat16 = True
+    gains_from_bfloat16_products = True
 
     def __init__(self, shape: Shape, *, d_hidden: int, n_heads: int, dropout: float) -> None:
         super().__init__()
@@ -185,8 +186,10 @@ class TemporalFusionTransformer(nn.Module):
         values = batch.last.transpose(0, 1).contiguous()
         mask = batch.mask.transpose(0, 1).contiguous()
         selected = self.selection.of_signals(self.signal_tokens, values, mask, self.selection_context(for_selection))
-        states, _ = self.lstm(selected.transpose(0, 1), (hidden[None], cell[None]))
-        encoded = self.after_lstm(states.transpose(0, 1), selected)
+        # The LSTM is the only layer of this network that is faster with all its values in bfloat16.
+        with torch.autocast("cpu", enabled=self.training and selected.is_cpu and has_fast_bfloat16()):
+            states, _ = self.lstm(selected.transpose(0, 1), (hidden[None], cell[None]))
+        encoded = self.after_lstm(states.transpose(0, 1).float(), selected)
         enriched = self.enrichment(encoded, for_enrichment).transpose(0, 1).contiguous()
         attended = self.after_attention(self.attention(enriched), enriched[:, -1])
         return self.head(self.after_all(self.feed_forward(attended), encoded[-1])).squeeze(1)

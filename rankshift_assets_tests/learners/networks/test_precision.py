@@ -6,14 +6,13 @@ import torch
 from torch import nn
 
 from rankshift_assets.learners.interface import Inputs
-from rankshift_assets.learners.networks import loop, precision
+from rankshift_assets.learners.networks import loop, precision, tft
 from rankshift_assets.learners.networks.batch import shape_of, to_batch
 from rankshift_assets.learners.networks.ft_transformer import FTTransformer
 from rankshift_assets.learners.networks.gru_d import GRUD
 from rankshift_assets.learners.networks.lstm import LSTM
 from rankshift_assets.learners.networks.mlp import MLP
 from rankshift_assets.learners.networks.reduced_tft import ReducedTFT
-from rankshift_assets.learners.networks.tft import TemporalFusionTransformer
 
 TRANSFORMER = {"d_token": 16, "n_heads": 2, "attention_dropout": 0}
 
@@ -32,7 +31,6 @@ def hourly_inputs():
         (GRUD, {"d_hidden": 8}),
         (GRUD, {"d_hidden": 64}),
         (ReducedTFT, {"d_hidden": 8, "n_heads": 2}),
-        (TemporalFusionTransformer, {"d_hidden": 8, "n_heads": 2}),
         (FTTransformer, TRANSFORMER | {"n_blocks": 1}),
         (FTTransformer, TRANSFORMER | {"n_blocks": 2}),
         (FTTransformer, TRANSFORMER | {"n_blocks": 2, "compressed_keys": 2}),
@@ -52,6 +50,25 @@ def test_an_epoch_in_bfloat16_moves_the_float32_weights_as_one_in_float32_does(a
         assert {parameter.dtype for parameter in model.parameters()} == {torch.float32}
         moves.append(nn.utils.parameters_to_vector(model.parameters()) - before)
     assert 0 < (moves[0] - moves[1]).norm() < 0.1 * moves[0].norm()
+
+
+@pytest.mark.skipif(not precision.has_fast_bfloat16(), reason="this processor has no instructions for bfloat16")
+def test_the_tft_learns_the_same_with_bfloat16_products_and_leaves_them_off(monkeypatch):
+    inputs = hourly_inputs()
+    shape = shape_of(inputs)
+    outcome = torch.tensor(inputs.numeric[:, 0] > 0).float()
+    setting = torch.backends.mkldnn.matmul.fp32_precision
+    moves = []
+    for is_fast in (False, True):
+        for module in (precision, tft):
+            monkeypatch.setattr(module, "has_fast_bfloat16", lambda is_fast=is_fast: is_fast)
+        with loop.seeded(0, 1):
+            model = loop.Model(tft.TemporalFusionTransformer(shape, d_hidden=16, n_heads=2, dropout=0), shape, 0.2)
+            before = nn.utils.parameters_to_vector(model.parameters())
+            loop.run_epoch(model, torch.optim.SGD(model.parameters(), 0.02), to_batch(inputs, shape), outcome, 4)
+        moves.append(nn.utils.parameters_to_vector(model.parameters()) - before)
+    assert 0 < (moves[0] - moves[1]).norm() < 0.1 * moves[0].norm()
+    assert torch.backends.mkldnn.matmul.fp32_precision == setting
 
 
 def test_bfloat16_is_used_only_where_it_is_faster(monkeypatch):
