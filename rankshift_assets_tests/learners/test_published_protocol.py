@@ -193,7 +193,9 @@ def test_the_mlp_is_scikit_learns_and_has_no_class_weights(fit):
     assert plain.n_iter_ < 300
 
 
-def test_an_lstm_on_the_tensor_alone_is_trained_by_plain_adamw_and_stopped_on_auprc(fit):
+def test_an_lstm_on_the_tensor_alone_is_trained_by_plain_adamw_and_stopped_on_auprc(fit, monkeypatch):
+    # The plain script below trains in float32, so the learner does too.
+    monkeypatch.setattr("rankshift_assets.learners.networks.precision.has_fast_bfloat16", lambda: False)
     model = fit("lstm", d_hidden=8, dropout=0.0, batch_size=32, learning_rate=0.03, weight_decay=0.1, epochs=60)
     hours = plain_tensor()
     torch.manual_seed(SEED)
