@@ -7,7 +7,7 @@ from typing import cast
 from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.clinical.leavers import SickerLeavers
 from rankshift_assets.analysis.clinical.performance_checks import Fault, PerformanceChecks
-from rankshift_assets.analysis.clinical.subgroups import SubgroupFault
+from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC, SubgroupFault
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.sample_size import SampleSize
 from rankshift_assets.analysis.selection.recommendation import Findings, WarningFlag
@@ -181,12 +181,18 @@ def miscalibration(checks: PerformanceChecks, *, with_advice: bool = True, class
     return " ".join(text)
 
 
+def against_chance(checks: PerformanceChecks) -> str:
+    """Return the words on a model that does not beat chance: either its AUROC is low, or it is merely too uncertain."""
+    return (
+        "is hardly better than chance" if checks.auroc.estimate < LEAST_AUROC else "is not clearly better than chance"
+    )
+
+
 def fault_in_words(fault: Fault, checks: PerformanceChecks, *, class_weights: bool = False) -> str:
     """Return the text that follows a model's name to describe one of its faults, such as "brings no net benefit"."""
     match fault:
         case "no_better_than_chance":
-            relation = "is not clearly better than" if checks.auroc.low <= 0.5 else "is hardly better than"
-            return f"{relation} chance. Its AUROC is {Number.of(checks.auroc)}, and a coin's is 0.5."
+            return f"{against_chance(checks)}. Its AUROC is {Number.of(checks.auroc)}, and a coin's is 0.5."
         case "miscalibrated":
             return miscalibration(checks, class_weights=class_weights)
         case "no_net_benefit":
@@ -205,7 +211,7 @@ def fault_in_brief(fault: Fault, checks: PerformanceChecks, *, class_weights: bo
     """Return a few words that follow a model's name to name one of its faults, without its figures or any advice."""
     match fault:
         case "no_better_than_chance":
-            return "ranks patients hardly better than chance."
+            return f"{against_chance(checks)}."
         case "miscalibrated" if checks.risks_are_off:
             if checks.observed_over_expected.estimate > 1:
                 return "gives risks that are too low."

@@ -8,7 +8,7 @@ from rankshift_assets.analysis.selection.sites import Sites
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.report import cost_sentences, key_figures, rivals
 from rankshift_assets.report.answer import Answer, AnswerPart, KeyFigure
-from rankshift_assets.report.cautions import Caution, gravest_first
+from rankshift_assets.report.cautions import Caution, against_chance, gravest_first
 from rankshift_assets.report.clinical_sentences import main_alert
 from rankshift_assets.report.names import DisplayNames, names_in
 
@@ -21,7 +21,7 @@ def _headline(findings: Findings, warnings: list[Caution], names: DisplayNames) 
     if faults and findings.needs_recent_cases:
         return f"Take {name} only with the recent cases in its training: without them it was not fit for use."
     if "no_better_than_chance" in faults:
-        return f"Do not use these models: even {name}, which comes first, is hardly better than chance."
+        return f"Do not use these models: even {name}, which comes first, {against_chance(findings.fitness[0])}."
     if faults == {"miscalibrated"}:
         return f"Of these algorithms take {name}, but recalibrate it before use."
     if faults:

@@ -1,6 +1,6 @@
 """Differences between scores as text, in the score's own units, such as "0.012" of AUPRC.
 
-Rounding never changes what a number shows: a one-sided bound is rounded outwards, and an interval gets as many decimals
+Rounding never changes what a number shows: an upper bound is rounded up, and an interval gets as many decimals
 as it takes for each end to stay on its own side of zero and of the margin.
 """
 
@@ -41,13 +41,6 @@ def at_most(difference: float) -> str:
     decimals = _decimals(difference)
     rounded_up = math.ceil(round(difference * 10**decimals, 6)) / 10**decimals
     return f"{rounded_up:.{decimals}f}"
-
-
-def at_least(difference: float) -> str:
-    """Format a lower bound, rounded down: 0.0128 becomes "0.012"."""
-    decimals = _decimals(difference)
-    rounded_down = math.floor(round(difference * 10**decimals, 6)) / 10**decimals
-    return f"{rounded_down:.{decimals}f}"
 
 
 def exactly(difference: float) -> str:

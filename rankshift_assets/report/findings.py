@@ -214,7 +214,7 @@ def findings(comparison: Comparison, cohort: CohortDescription | None) -> list[F
             add(f"tau_{metric}", f"Kendall's tau-b by {label(metric)}", tau)
     if comparison.published_study:
         picks = [f"{pick} ({design})" for design, pick in validation_picks(comparison).items()]
-        add("validation_picks", f"Picked by {label(ranking.metric)} on validation data", "; ".join(picks))
+        add("validation_picks", f"Selected by {label(ranking.metric)} on validation data", "; ".join(picks))
     for design in ranking.compared:
         finding = f"First by {label(ranking.metric)} on the {design.replace('_', ' ')} test split"
         add(f"first_{design}", finding, _top_two(comparison, design))

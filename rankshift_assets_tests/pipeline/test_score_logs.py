@@ -27,7 +27,7 @@ def test_the_sepsis_log_gives_its_known_figures(real_data, tmp_path):
     log.loc[len(log)] = {"stay": 0, "scored": "2023-01-05 00:00:00", "risk": 0.01, "sirs": 0}
     risk = validated(tmp_path, log, risk="risk", **LOG)
     encounters = risk.encounters
-    assert (risk.cases, risk.positives, risk.pending, encounters.scores_after_event) == (196_963, 4663, 1, 1483)
+    assert (risk.cases, risk.positives, risk.pending, encounters.scores_after_event) == (196_963, 4663, None, 1483)
     assert [round(figure.estimate, 3) for figure in (risk.auroc, risk.observed_over_expected)] == [0.810, 0.907]
     before_onset = log[:-1][~(pd.to_datetime(log["scored"]) >= pd.to_datetime(log["onset"]))[:-1]].groupby("stay")
     of_highest = roc_auc_score(before_onset["onset"].count() > 0, before_onset["risk"].max())

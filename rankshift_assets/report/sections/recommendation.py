@@ -4,6 +4,7 @@ from rankshift_assets.analysis.clinical.performance_checks import PerformanceChe
 from rankshift_assets.analysis.selection.recommendation import Findings
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.report import differences
+from rankshift_assets.report.cautions import against_chance
 from rankshift_assets.report.names import DisplayNames, names_in
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Section
@@ -12,7 +13,6 @@ from rankshift_assets.report.size_sentences import owed_to_size
 
 TITLE = "Is the recommended model fit for use?"
 FAULTS = {
-    "no_better_than_chance": "is hardly better than chance",
     "miscalibrated": "is miscalibrated",
     "no_net_benefit": "brings no net benefit",
     "worse_than_reference": "is worse than an existing score",
@@ -22,7 +22,8 @@ FAULTS = {
 def _fit_for_use(checks: PerformanceChecks, names: DisplayNames) -> str:
     """Return the finding on whether a model has a fault on its test patients as a whole."""
     opening = f"On {names.tested} as a whole, {names(checks.algorithm)}"
-    if faults := [words for fault, words in FAULTS.items() if fault in checks.faults]:
+    in_words = {"no_better_than_chance": against_chance(checks)} | FAULTS
+    if faults := [words for fault, words in in_words.items() if fault in checks.faults]:
         return f"Not as it was tested. {opening} {listed(faults)}. The caveats give each warning in full."
     passed = ["beats chance", "is not clearly miscalibrated", "can bring a net benefit"]
     if checks.references:

@@ -1,13 +1,17 @@
 """The answer of a study that only validates existing models, in words."""
 
+from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF
+from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.report import key_figures
 from rankshift_assets.report.answer import Answer, AnswerPart, KeyFigure
 from rankshift_assets.report.cautions import gravest_first
-from rankshift_assets.report.clinical_sentences import main_alert
+from rankshift_assets.report.clinical_sentences import decimals_to_compare, main_alert
 from rankshift_assets.report.validation import changes, encounters, points, sentences, times
 from rankshift_assets.report.validation.headline import certainty, headline, names_of
 
+OF_EVERY_SCORE = "AUROC over all scores"
 MOST_COLUMNS = 3
 """The most models whose key figures the first screen shows. The most worrying come first."""
 WORST_FIRST = ("does_not_hold", "incomplete", "unclear", "too_few", "holds")
@@ -35,19 +39,27 @@ def _threshold_was_chosen_here(validation: ModelValidation) -> bool:
     return any(alert.is_chosen_on_test_cases for alert in chosen_alerts)
 
 
+def _against_limits(value: Interval | None, limits: list[float], *, least_decimals: int) -> tuple[Interval | None, str]:
+    """Return a value with the format in which each end of its interval is printed on its true side of the `limits`."""
+    ends = [value.low, value.high] if value else []
+    decimals = max(decimals_to_compare(ends, limit, least_decimals) for limit in limits)
+    return value, f".{decimals}f"
+
+
 def _key_figures(name: str, validation: ModelValidation, *, is_alone: bool) -> list[KeyFigure]:
     """Return a model's figures since its last change. Beside other models its alerts are left out, to save room."""
     current = validation.current
     if not current.auroc:
         return []
-    measures: key_figures.Measures = {"AUROC": (current.auroc, ".3f")}
+    measures = {"AUROC": _against_limits(current.auroc, [LEAST_AUROC], least_decimals=3)}
     if validation.encounters:
-        measures = {
-            "AUROC, counting each outcome once": (current.auroc, ".3f"),
-            "AUROC over all scores": (validation.auroc_of_every_score, ".3f"),
-        }
-    measures[key_figures.OBSERVED_OVER_EXPECTED] = (current.observed_over_expected, ".2f")
-    measures["Calibration slope (ideally 1)"] = (current.slope, ".2f")
+        measures[OF_EVERY_SCORE] = _against_limits(validation.auroc_of_every_score, [LEAST_AUROC], least_decimals=3)
+    ratios = {
+        key_figures.OBSERVED_OVER_EXPECTED: (current.observed_over_expected, RISKS_OFF[0]),
+        "Calibration slope (ideally 1)": (current.slope, SLOPE_OFF[0]),
+    }
+    for measure, (ratio, limit) in ratios.items():
+        measures[measure] = _against_limits(ratio, [1 / limit, limit], least_decimals=2)
     if is_alone:
         measures |= _alerts(validation)
     return key_figures.of_model(names_of(name).heading(name) + times.since(validation.current_since), measures)
@@ -78,6 +90,8 @@ def answer_of(validations: dict[str, ModelValidation]) -> Answer:
             figures += _key_figures(name, validation, is_alone=is_alone)
         warnings += sentences.cautions(name, validation, is_alone=is_alone)
     terms = key_figures.how_to_read(figures)
+    if figures and any(validation.encounters for validation in validations.values()):
+        terms += " Unless a row says otherwise, each outcome counts once."
     if is_alone and any(map(_threshold_was_chosen_here, validations.values())):
         terms += " The threshold was chosen on these same cases."
     return Answer(

@@ -2,12 +2,12 @@
 
 from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF
 from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, LEAST_AUROC, SubgroupFault
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.monitoring.changes import Change
 from rankshift_assets.analysis.monitoring.episodes import ChangeKind
-from rankshift_assets.analysis.monitoring.judgement import RANKING_FAULTS, DataProblem, ModelFault
+from rankshift_assets.analysis.monitoring.judgement import RANKING_FAULTS, DataProblem, Doubt, ModelFault
 from rankshift_assets.analysis.monitoring.stream import Time
 from rankshift_assets.analysis.validation.judging import ModelValidation
-from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import TESTED, DisplayNames, proper
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.validation import times
@@ -31,6 +31,12 @@ ONGOING: dict[ChangeKind, str] = {
     "too_high": "its risks have been too high",
     "ranks_worse": "it has ranked patients worse",
 }
+UNPROVEN: dict[Doubt, str] = {
+    "auroc": f"AUROC reaches below the accepted {LEAST_AUROC:g}",
+    "observed_over_expected": f"observed/expected reaches past the accepted {1 / RISKS_OFF[0]:.2g} to {RISKS_OFF[0]:g}",
+    "slope": f"calibration slope reaches past the accepted {1 / SLOPE_OFF[0]:.2g} to {SLOPE_OFF[0]:g}",
+}
+"""For each figure that can leave a model's result unclear, the end of a sentence on the limit that it may be past."""
 CHECKS: dict[DataProblem, str] = {
     "table_shrank": "Check the data: find out where the rows went.",
     "scores_stopped": "Check the data: find out why the scores stopped.",
@@ -118,8 +124,20 @@ def _fault(fault: ModelFault, validation: ModelValidation) -> str:
     return FAULTS[fault]
 
 
+def _may_be(ratio: Interval | None, limit: float, *, under: str, over: str) -> str:
+    """Return a clause on how a model's risks may be off, given a ratio that should be within a factor `limit` of 1.
+
+    `under` describes the risks if the ratio is too small, and `over` if it is too large.
+    """
+    if ratio and ratio.high < limit:
+        return f"its risks may be {under}"
+    if ratio and ratio.low > 1 / limit:
+        return f"its risks may be {over}"
+    return f"its risks may be {under} or {over}"
+
+
 def _doubt(validation: ModelValidation) -> str:
-    """Return a clause on why it is unclear whether a model holds, such as that its AUROC may be too low."""
+    """Return a clause on why it is unclear whether a model holds, such as that its risks may be too high."""
     current = validation.current
     doubt = validation.doubts[0]
     if doubt == "early_sign":
@@ -127,14 +145,12 @@ def _doubt(validation: ModelValidation) -> str:
     if doubt == "few_since_change":
         return "too few outcomes are known since it recovered"
     if doubt == "auroc":
-        return f"its AUROC of {Number.of(current.auroc)} may be under {LEAST_AUROC:g}"
+        return "it may rank patients poorly"
     if doubt == "observed_over_expected":
-        limits = f"{1 / RISKS_OFF[0]:.2g} to {RISKS_OFF[0]:g}"
-        return f"its observed/expected of {Number.of(current.observed_over_expected, '.2f')} may lie outside {limits}"
+        return _may_be(current.observed_over_expected, RISKS_OFF[0], under="too high", over="too low")
     if not current.slope:
         return "its risks have no calibration slope"
-    limits = f"{1 / SLOPE_OFF[0]:.2g} to {SLOPE_OFF[0]:g}"
-    return f"its calibration slope of {Number.of(current.slope, '.2f')} may lie outside {limits}"
+    return _may_be(current.slope, SLOPE_OFF[0], under="too extreme", over="too close together")
 
 
 def finding(name: str, validation: ModelValidation) -> str:
@@ -230,6 +246,9 @@ def certainty(validation: ModelValidation) -> str:
         return "Do not rely on the figures until the data are mended."
     if validation.result == "too_few":
         return needed_to_pass(validation)
+    doubt = validation.doubts[0]
+    if doubt in UNPROVEN and (doubt != "slope" or validation.current.slope):
+        return f"No fault is proven, but the interval of its {UNPROVEN[doubt]}."
     return "No fault is proven, but one cannot be ruled out."
 
 

@@ -141,7 +141,7 @@ def test_a_useless_model_is_never_called_good():
         (
             lambda risk: 0 * risk,
             {"no_better_than_chance", "no_net_benefit", "performance_fell"},
-            "is not clearly better",
+            "is hardly better",
         ),
     ],
 )

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.validation.calendar import periods_by
 from rankshift_assets.analysis.validation.check_findings import alarm_or_blind_spot, why_not_passed
 from rankshift_assets.analysis.validation.figures import ValidationSettings, as_predictions, measure
@@ -172,6 +173,19 @@ def test_counts_of_a_log_say_of_which_time_and_versions_they_are():
     assert "40 scores of all versions were made at or after the event" in text
     assert "Another 17 scores of all versions are pending" in text
     assert "--event-time" not in text
+
+
+def test_an_unclear_result_shows_the_interval_on_its_true_side_of_the_limit():
+    validation = validated(cases_of((4000, 1)))
+    ratio = Interval(estimate=0.87, low=0.7996, high=0.96)
+    current = validation.current.model_copy(update={"observed_over_expected": ratio})
+    unclear = validation.model_copy(
+        update={"result": "unclear", "doubts": ["observed_over_expected"], "current": current}
+    )
+    answer = answer_of({"risk": unclear})
+    assert "whether the model holds: its risks may be too high. Keep it for now" in answer.headline
+    assert answer.certainty.endswith("reaches past the accepted 0.8 to 1.25.")
+    assert dict(answer.table.text)["Observed/expected outcomes"] == "0.8700 (0.7996 to 0.9600)"
 
 
 def test_stuck_scores_are_a_problem_of_the_data():
