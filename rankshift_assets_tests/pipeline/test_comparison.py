@@ -17,7 +17,7 @@ def test_a_useful_model_of_a_rare_outcome_has_a_net_benefit_and_its_alert_is_jud
     found = load_results(folder).summary
     assert found["thresholds"] == [0.002, 0.005, 0.01, 0.02]
     assert "no_net_benefit" not in [warning["kind"] for warning in found["answer"]["warnings"]]
-    assert list(found["alerts"][0]) == ["algorithm", "threshold", *RATES]
+    assert list(found["alerts"][0]) == ["algorithm", "threshold", *RATES, "net_benefit"]
     assert found["chosen_alerts"][0]["threshold"] in [row["threshold"] for row in found["alerts"]]
     page = (folder / "report.html").read_text()
     assert "of them are false" in page

@@ -30,8 +30,8 @@ def test_the_methods_of_a_study(tmp_path):
     ]
     assert re.search(".*".join(map(re.escape, in_order)), text, re.DOTALL), text
     assert text.count("over forty") == 1
-    not_done = "[Cc]ensor|Trees|hourly|PyTorch|between seeds|permuted \\d+ times"
-    not_for_a_paper = r"\(s\)|[Tt]his report|\b(analysis|budget|source|designs)\.\w|'quick'"
+    not_done = "[Cc]ensor|XGBoost|hourly|PyTorch|between seeds|permuted \\d+ times"
+    not_for_a_paper = r"\(s\)|[Tt]his report|\b(?:analysis|budget|source|designs)\.\w|'quick'"
     assert re.findall(f"{not_done}|{not_for_a_paper}", text) == []
     for row in results.comparison.clinical.chosen_alerts:
         assert f"{row.threshold:g}" in results.comparison.clinical.measured("temporal")[row.algorithm].net_benefit
