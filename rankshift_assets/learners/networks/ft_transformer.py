@@ -19,6 +19,10 @@ from rankshift_assets.learners.networks.layers import linear_parts
 
 COMPRESSED_FROM = 4
 """Attention is compressed only if there are at least this many times as many tokens as compressed keys."""
+BFLOAT16_FROM = 2_000
+"""The number of values in a case's tokens from which several blocks train faster in bfloat16 than in float32."""
+ONE_BLOCK_BFLOAT16_FROM = 16_000
+"""The number of values in a case's tokens from which a single block, which does far less, is faster in bfloat16."""
 
 
 class Attention(nn.Module):
@@ -157,8 +161,6 @@ class Block(nn.Module):
 
 
 class FTTransformer(nn.Module):
-    gains_from_bfloat16 = True
-
     def __init__(
         self,
         shape: Shape,
@@ -195,6 +197,8 @@ class FTTransformer(nn.Module):
                 attention = Attention(d_token=d_token, n_heads=n_heads, dropout=attention_dropout)
             self.blocks.append(Block(attention, first=index == 0, d_token=d_token, d_inner=d_inner, dropout=dropout))
         self.head = nn.Sequential(nn.LayerNorm(d_token), nn.ReLU(), nn.Linear(d_token, 1))
+        threshold = ONE_BLOCK_BFLOAT16_FROM if n_blocks == 1 else BFLOAT16_FROM
+        self.gains_from_bfloat16 = n_tokens * d_token >= threshold
 
     @property
     def activations_per_case(self) -> int:

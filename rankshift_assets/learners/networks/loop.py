@@ -145,7 +145,7 @@ def run_epoch(
     for rows in torch.randperm(len(outcome)).to(outcome.device).tensor_split(steps):
         optimiser.zero_grad()
         for piece in rows.split(_micro_batch_size(model, batch, len(rows))):
-            with fast_products(model.network):
+            with fast_products(model.network, outcome.device.type):
                 log_odds = working.model(batch.take(piece))
                 piece_weight = None if weight is None else weight[piece]
                 loss = log_loss(log_odds, outcome[piece].expand_as(log_odds), piece_weight)
@@ -182,7 +182,7 @@ def train(
     device: str,
 ) -> Model:
     """Train a network on `device`, and return it on the CPU with the weights of its best epoch on `validation`."""
-    shape = shape_of(training.inputs)
+    shape = training.cached("shape", lambda: shape_of(training.inputs))
     prevalence = float(np.average(training.outcome, weights=training.weight))
     model = Model(architecture(shape, **sizes), shape, prevalence).to(device)
     dtype = training_dtype(model.network, device)

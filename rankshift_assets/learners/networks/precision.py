@@ -20,23 +20,28 @@ def has_fast_bfloat16() -> bool:
 def training_dtype(network: nn.Module, device: str) -> torch.dtype:
     """Return the floating-point type of a network's training passes.
 
-    The type is bfloat16 on a CPU that is fast at it, for a network whose class sets `gains_from_bfloat16`.
+    The type is bfloat16 on a CPU that is fast at it, for a network that sets `gains_from_bfloat16`.
     """
     if device == "cpu" and getattr(network, "gains_from_bfloat16", False) and has_fast_bfloat16():
         return torch.bfloat16
     return torch.float32
 
 
-@contextmanager
-def fast_products(network: nn.Module) -> Iterator[None]:
-    """Within the block, let a CPU that is fast at bfloat16 round the factors of float32 matrix products to that type.
+def has_fast_products(network: nn.Module, device: str) -> bool:
+    """Return whether a network that trains in float32 should round the factors of its matrix products to bfloat16.
 
-    This applies only to a network whose class sets `gains_from_bfloat16_products`. It suits a network that spends much
-    of its time outside matrix products, in operations that are slower in bfloat16 than in float32.
+    It should on a CPU that is fast at bfloat16, if the network sets `gains_from_bfloat16_products`. That suits a
+    network that spends much of its time in operations that are slower in bfloat16 than in float32.
     """
+    return device == "cpu" and getattr(network, "gains_from_bfloat16_products", False) and has_fast_bfloat16()
+
+
+@contextmanager
+def fast_products(network: nn.Module, device: str) -> Iterator[None]:
+    """Within the block, round the factors of float32 matrix products to bfloat16, if `has_fast_products` says so."""
     matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     previous = matmul.fp32_precision
-    if getattr(network, "gains_from_bfloat16_products", False) and has_fast_bfloat16():
+    if has_fast_products(network, device):
         matmul.fp32_precision = "bf16"
     try:
         yield

@@ -15,8 +15,11 @@ from torch.nn import functional
 
 from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
 from rankshift_assets.learners.networks.layers import Dropout, linear_parts
-from rankshift_assets.learners.networks.precision import has_fast_bfloat16
+from rankshift_assets.learners.networks.precision import has_fast_products
 from rankshift_assets.learners.networks.readings import distinct_readings, weighted_sums
+
+BFLOAT16_FROM = 700
+"""The product of hours and width from which the matrix products are large enough to be faster in bfloat16."""
 
 
 class GateAddNorm(nn.Module):
@@ -156,8 +159,6 @@ class InterpretableAttention(nn.Module):
 
 
 class TemporalFusionTransformer(nn.Module):
-    gains_from_bfloat16_products = True
-
     def __init__(self, shape: Shape, *, d_hidden: int, n_heads: int, dropout: float) -> None:
         super().__init__()
         n_static = shape.n_numeric + len(shape.levels)
@@ -176,6 +177,7 @@ class TemporalFusionTransformer(nn.Module):
         self.attention = InterpretableAttention(d_hidden, n_heads)
         self.feed_forward = GatedResidual(d_hidden, dropout)
         self.head = nn.Linear(d_hidden, 1)
+        self.gains_from_bfloat16_products = shape.n_hours * d_hidden >= BFLOAT16_FROM
 
     def forward(self, batch: Batch) -> Tensor:
         if self.static_selection:
@@ -187,7 +189,7 @@ class TemporalFusionTransformer(nn.Module):
         mask = batch.mask.transpose(0, 1).contiguous()
         selected = self.selection.of_signals(self.signal_tokens, values, mask, self.selection_context(for_selection))
         # The LSTM is the only layer of this network that is faster with all its values in bfloat16.
-        with torch.autocast("cpu", enabled=self.training and selected.is_cpu and has_fast_bfloat16()):
+        with torch.autocast("cpu", enabled=self.training and has_fast_products(self, selected.device.type)):
             states, _ = self.lstm(selected.transpose(0, 1), (hidden[None], cell[None]))
         encoded = self.after_lstm(states.transpose(0, 1).float(), selected)
         enriched = self.enrichment(encoded, for_enrichment).transpose(0, 1).contiguous()

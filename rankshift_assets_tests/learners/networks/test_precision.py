@@ -58,10 +58,10 @@ def test_the_tft_learns_the_same_with_bfloat16_products_and_leaves_them_off(monk
     shape = shape_of(inputs)
     outcome = torch.tensor(inputs.numeric[:, 0] > 0).float()
     setting = torch.backends.mkldnn.matmul.fp32_precision
+    monkeypatch.setattr(tft, "BFLOAT16_FROM", 0)
     moves = []
     for is_fast in (False, True):
-        for module in (precision, tft):
-            monkeypatch.setattr(module, "has_fast_bfloat16", lambda is_fast=is_fast: is_fast)
+        monkeypatch.setattr(precision, "has_fast_bfloat16", lambda is_fast=is_fast: is_fast)
         with loop.seeded(0, 1):
             model = loop.Model(tft.TemporalFusionTransformer(shape, d_hidden=16, n_heads=2, dropout=0), shape, 0.2)
             before = nn.utils.parameters_to_vector(model.parameters())
