@@ -21,6 +21,8 @@ MOST_DRIFTED = 5
 them all."""
 MOST_OPEN_ROWS = 30
 """A table of the cases' characteristics with more rows than this would fill the screen, and is folded away."""
+ROWS_OF_COUNTS = 2
+"""The number of rows that every table of the cases' characteristics has: the cases, and the positives."""
 MOST_PROBLEMS_SHOWN = 5
 """The most problems that one warning about the data lists. The warning only counts the rest."""
 NO_DIFFERENCE = {None: "no overlap", "complete": "no overlap", "masked": MASKED}
@@ -212,7 +214,7 @@ def section(results: StudyResults) -> Section | None:
     if any(len(box.rules) > 1 for box in cohort.flow):
         caption += f" A rule that removes fewer than {SMALLEST_COUNT} cases shares a box with a neighbour."
     figures = {}
-    if len(cohort.flow) > 1 or len(cohort.eras) > 1:
+    if len(cohort.eras) > 1 or any(box.removed for box in cohort.flow):
         figures["cohort_flow"] = Drawing(caption, lambda: _draw_flow(cohort, study), "Flow diagram of the cohort")
     files = {
         "table_one_by_outcome": _table_one_by_outcome(cohort),
@@ -221,16 +223,20 @@ def section(results: StudyResults) -> Section | None:
     }
     if len(cohort.drift) > MOST_DRIFTED:
         files["all_drift"] = _drift(cohort, study)
+    tables = {
+        "table_one": _table_one(cohort, study),
+        "losses_by_era": _losses_by_era(cohort, study),
+        "drift": _drift(cohort, study, MOST_DRIFTED),
+    }
+    if len(cohort.table_one) <= ROWS_OF_COUNTS and not study.eras:
+        # The table only repeats the section's finding.
+        files["table_one"] = tables.pop("table_one")
     return Section(
         TITLE,
         _finding(cohort, study),
         sentences,
         figures=figures,
-        tables={
-            "table_one": _table_one(cohort, study),
-            "losses_by_era": _losses_by_era(cohort, study),
-            "drift": _drift(cohort, study, MOST_DRIFTED),
-        },
+        tables=tables,
         files=files,
         caveats=_caveats(cohort),
     )

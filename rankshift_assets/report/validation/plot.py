@@ -1,5 +1,6 @@
 """The figure of an existing model's O/E and AUROC over time, with its changes marked."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_LABELS = 4
-"""The most periods that are labelled on the time axis."""
+"""The most periods that are labelled on the time axis. They are evenly spaced, and include the latest."""
 SHADING: dict[str, Json] = {
     "active": {"color": "#D55E00", "alpha": 0.22, "linewidth": 0},
     "recovered": {"color": "#6B6B6B", "alpha": 0.18, "linewidth": 0},
@@ -76,7 +77,7 @@ def _draw(validation: ModelValidation) -> "Figure":
         for change in validation.changes:
             if metric_of(change.kind) == metric:
                 _mark(axes, change, spans[0, 0], spans[-1, 1])
-    labelled = np.unique(np.linspace(0, len(periods) - 1, MOST_LABELS).round().astype(int))
+    labelled = np.arange(len(periods) - 1, -1, -math.ceil(len(periods) / MOST_LABELS))
     labels = [periods[number].period.removeprefix("week of ").replace(" to under ", " to ") for number in labelled]
     column[-1].set_xticks(middles[labelled], labels, rotation=30, ha="right", rotation_mode="anchor")
     entries: dict[str, Artist] = {}
