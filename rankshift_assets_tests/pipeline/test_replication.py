@@ -111,7 +111,7 @@ def test_the_published_table_is_previewed_beside_ours(study):
     part = " ".join([section.answer, *section.sentences])
     assert part.startswith("This is a preview on synthetic patients")
     assert "does not follow the published protocol" in part
-    assert "pick is LightGBM under both designs" in part
+    assert "that study's choice is LightGBM under both designs" in part
 
 
 def test_the_methods_and_caveats_are_true_of_this_study(study):
