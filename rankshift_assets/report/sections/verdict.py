@@ -61,7 +61,7 @@ def _pooled_scores(selection: VerdictFindings) -> Table:
             row[f"Selected, {design_cell(design).text.lower()}"] = Number(chance[result.algorithm], ".0%")
     note = "The gaps have 90% intervals. The last columns say how often each kind of split selects the algorithm."
     if selection.verdict.periods > 1:
-        note += " Being clearly worse in the latest period alone also counts."
+        note += " An algorithm that is clearly worse in the latest period is ruled out too."
     return replace(table, note=note)
 
 
