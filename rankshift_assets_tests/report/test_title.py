@@ -25,8 +25,8 @@ def test_the_studys_own_words_reach_the_report_and_change_no_other_step(tmp_path
         "2010 to 2019",
     )
     assert (named.study.outcome, named.study.population) == ("death within 14 days", "patients")
-    assert "death within 14 days" in named.study.description
-    wording = {"outcome", "population", "description", "source_methods"}
+    assert "death within 14 days" in named.study.source_methods.outcome
+    wording = {"outcome", "population", "source_methods"}
     assert named.study.model_dump(exclude=wording) == plain.study.model_dump(exclude=wording)
     assert [step.identity for step in ancestry([named])[:-1]] == [step.identity for step in ancestry([plain])[:-1]]
     assert named.identity != plain.identity
