@@ -21,20 +21,20 @@ from rankshift_assets.sources.summary import summarise
 
 ADMISSION_FLAGS = ["planned_admission", "through_emergency", "from_other_hospital", "surgical_service"]
 INCLUDE_COLUMNS = {
-    "age": "Years, at the stay. MIMIC-IV gives 91 for all over 89",
-    "sex": "'F' or 'M'",
-    "race": "As in `admissions`, such as 'BLACK/AFRICAN AMERICAN'",
-    "care_unit": "`first_careunit`, such as 'Medical Intensive Care Unit (MICU)'",
-    "admission_type": "As in `admissions`, such as 'EW EMER.'",
-    "admission_location": "As in `admissions`, such as 'EMERGENCY ROOM'",
-    "service": "The admission's first, such as 'MED' or 'CSURG'",
-    **dict.fromkeys(ADMISSION_FLAGS, "True or false, as the predictor"),
-    "hours_before_icu": "As the predictor",
-    "time": "The first of the three years in which the stay may lie",
-    "era": "'train', 'validation' or 'test'",
-    "patient_id": "`subject_id`",
-    "hadm_id": "As in `admissions`",
-    "case_id": "`stay_id`",
+    "age": "`age` is the patient's age in years at the stay. MIMIC-IV records every age over 89 as 91.",
+    "sex": "The patient's sex is 'F' or 'M'.",
+    "race": "The patient's race is written as in `admissions`, for example 'BLACK/AFRICAN AMERICAN'.",
+    "care_unit": "`care_unit` is the stay's `first_careunit`, for example 'Medical Intensive Care Unit (MICU)'.",
+    "admission_type": "The type of admission is written as in `admissions`, for example 'EW EMER.'.",
+    "admission_location": "`admission_location` is where the patient was admitted from, for example 'EMERGENCY ROOM'.",
+    "service": "`service` is the admission's first hospital service, for example 'MED' or 'CSURG'.",
+    **dict.fromkeys(ADMISSION_FLAGS, "The value is true if the static predictor of the same name is 1."),
+    "hours_before_icu": "`hours_before_icu` is the number of hours from hospital admission to ICU admission.",
+    "time": "`time` is the earliest of the three calendar years in which the stay may lie.",
+    "era": "The stay's era is 'train', 'validation' or 'test'.",
+    "patient_id": "`patient_id` is MIMIC-IV's id of the patient, `subject_id`.",
+    "hadm_id": "`hadm_id` is MIMIC-IV's id of the hospital admission.",
+    "case_id": "`case_id` is MIMIC-IV's id of the ICU stay, `stay_id`.",
 }
 """The basic columns of an ICU stay that a study's `include` conditions may use, with descriptions for the manual.
 

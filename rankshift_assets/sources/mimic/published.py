@@ -75,43 +75,56 @@ FINDINGS = {
     "compute": "the largest tabular model took about 40 times LightGBM's",
 }
 CORRECTIONS = [
-    "The abstract gives the change in AUROC as -0.3%, but the study's table shows a rise of 0.3%.",
-    "The abstract puts the sequence models eighth to tenth under both designs, but GRU-D is seventh by time.",
-    "The seed SD of 0.0393, which the abstract sets against the gap between the top two, is the MLP's.",
-    "The study's bootstrap of tau gave each model another resample, which its author says biases tau"
-    " downward. Ours is paired.",
+    "The abstract gives the mean change in AUROC as -0.3%, but the study's table shows a rise of 0.3%.",
+    "The abstract ranks the sequence models eighth to tenth under both designs, but GRU-D is seventh under the"
+    " temporal design.",
+    "The abstract compares the gap between the two best algorithms with an SD between seeds of 0.0393. That SD is the"
+    " MLP's, and the MLP is not one of the two best.",
+    "The study's bootstrap of Kendall's tau scored each algorithm on a different resample, which its author says"
+    " makes tau too low. rankshift scores all algorithms on the same resample.",
 ]
 DIFFERENCES = [
-    "The study does not name its 253 numeric predictors, so ours are our own choice, and their number differs.",
-    "To protect patients, we pool rare values and categories in groups of 10 before medians, means, SDs and trees"
-    " are fitted.",
-    "The study names its winner on the test split. We show that too, but a design's pick is made on validation data,"
-    " and our recommendation is the algorithm that should do best on later patients.",
-    "Our bootstrap of Kendall's tau scores all algorithms on the same resample, and the study's did not.",
-    "The random split, the seeds and the search draw other random numbers. Our search runs in rounds, and starts from"
-    " our default hyperparameters.",
-    "The batches of a network's epoch are of equal size, and hold at most 256 cases.",
-    "For speed, trees split between at most 32 bins of a predictor in the random forest, and 64 in the boosters. By"
-    " default the boosters have about 255 bins, and scikit-learn's forest has no limit.",
-    "The random forest and logistic regression are our own implementations of scikit-learn's models. The regression is"
-    " solved to convergence, and scikit-learn's MLP is trained in single precision.",
-    "The libraries may be of other versions.",
-    "We do not search LightGBM's share of rows. The study did, but never turned row sampling on, so the share had no"
-    " effect.",
+    "The published study does not name its 253 numeric predictors. rankshift uses its own choice of predictors, and"
+    " their number differs.",
+    "To protect patients, rankshift pools rare values and rare categories into groups of at least 10 patients. It"
+    " does so before it computes medians, means and SDs, and before it grows trees.",
+    "The published study names its winner by the test scores. rankshift shows that winner too, but selects each"
+    " design's algorithm by the validation scores, and recommends the algorithm that should do best on later patients.",
+    "In the bootstrap of Kendall's tau, rankshift scores all algorithms on the same resample of patients. The"
+    " published study drew a different resample for each algorithm.",
+    "rankshift draws other random numbers than the published study did, so the random split, the models' seeds and"
+    " the trials of the hyperparameter search differ.",
+    "rankshift's hyperparameter search starts from rankshift's default values, and proposes several trials at a time.",
+    "rankshift divides each epoch of a PyTorch network into batches of equal size, so a batch may hold fewer than 256"
+    " cases.",
+    "For speed, rankshift groups a predictor's values into at most 32 bins for the random forest, and 64 bins for the"
+    " boosted trees. By default, scikit-learn's forest uses no bins, and the boosting libraries use about 255.",
+    "The random forest and logistic regression are rankshift's own implementations of scikit-learn's models. The"
+    " logistic regression is always solved to convergence.",
+    "For speed, scikit-learn's MLP is trained in single precision. On some processors, the PyTorch networks are"
+    " trained partly in the 16-bit format bfloat16.",
+    "The model libraries may have other versions than those that the published study used.",
+    "rankshift does not tune the share of the training cases that each LightGBM tree sees. The published study tuned"
+    " that share but never turned sampling on, so the share had no effect.",
 ]
 INFERENCES = [
     "The seven categorical predictors are sex, race, admission type, admission location, insurance, marital status"
-    " and first care unit. These would have about as many levels as the study reports.",
-    "Comorbidities come from the same admission, and a result counts even if it was stored after hour 24.",
-    "In every library, balanced class weights give each outcome half of the total weight, as in scikit-learn.",
-    "What the study does not name has its library's default: the forest splits by Gini impurity, and gradients are not"
-    " clipped.",
-    "A network keeps the weights of its best epoch.",
-    "The FT-Transformer has pre-norm ReGLU blocks, with dropout only in their feed-forward part. The LSTM, GRU-D and"
-    " TFT end in one linear layer. The initial weights are our own choice, and a signal has its training mean until its"
-    " first reading.",
-    "The modified SOFA and SAPS-II give each component the points that it has in our full scores. SOFA looks back to 6"
-    " hours before the ICU, an intubated patient has a GCS of 15, and a missing component scores 0.",
+    " and first care unit. These seven have about as many categories in all as the published study reports.",
+    "Comorbidities come from the diagnoses of the current admission. A measurement from the first 24 hours is used"
+    " even if its result was stored after hour 24.",
+    "For every algorithm, balanced class weights give the deaths half of the total weight and the survivors the other"
+    " half, as in scikit-learn.",
+    "A setting that the published study does not mention has its library's default. For example, the random forest"
+    " splits by Gini impurity, and the networks' gradients are not clipped.",
+    "After early stopping, a network keeps the weights of its best epoch.",
+    "The FT-Transformer's blocks normalise their inputs (pre-norm) and use the ReGLU activation. Dropout is applied"
+    " only in each block's feed-forward part.",
+    "The LSTM, GRU-D and TFT each end in one linear layer. In the hours before a signal is first measured, these"
+    " networks are given the signal's mean in the training data.",
+    "The networks' initial weights are drawn in rankshift's own way.",
+    "The modified SOFA and SAPS-II give each of their components the same points as the full scores do. A component"
+    " that was not measured scores 0, and an intubated patient has a Glasgow Coma Scale of 15. SOFA also uses the 6"
+    " hours before the ICU admission.",
 ]
 
 
