@@ -11,8 +11,10 @@ from rankshift_assets.sources.eras import ERAS
 
 MIN_MONTHS = 12
 """The fewest distinct months for which eras are proposed in months. With fewer, they are proposed in days."""
+PURPOSE_OF_ERAS = "# Models learn from the first era, are tuned on the second era, and are tested on the third era.\n"
 BUDGET = """\
-# quick is a first look. For a paper use paper: 30 trials, 5 seeds and 19 placebos. `rankshift plan` estimates its time.
+# The budget sets how much tuning and training is done. `quick` is for a first look. For results that you will publish,
+# write `paper`, which takes much longer. `rankshift plan` estimates how long the study will take.
 budget: quick
 """
 
@@ -73,8 +75,10 @@ def proposed_spans(times: pd.Series) -> list[tuple[object, object]]:
 def proposed_eras(spans: Sequence[Sequence[object]]) -> str:
     """Return the `eras` section as YAML, with a comment that asks the user to confirm the spans or to fill them in."""
     if not spans:
-        return "# Fill in [from, to] for each era. Both ends count.\n" + era_lines([(), (), ()])
-    return "# Confirm: about 60, 20 and 20% of the cases. Both ends count.\n" + era_lines(spans)
+        request = "# Fill in [from, to] for each era, such as [2015, 2019]. An era includes both of its ends.\n"
+        return PURPOSE_OF_ERAS + request + era_lines([(), (), ()])
+    request = "# Confirm these eras, which hold about 60%, 20% and 20% of the cases. An era includes both its ends.\n"
+    return PURPOSE_OF_ERAS + request + era_lines(spans)
 
 
 def name_line(path: Path) -> str:

@@ -10,8 +10,9 @@ from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.starter import BUDGET, name_line, proposed_eras, proposed_spans, quoted
 
 SHIFTED = """\
-  # Here {reason}.
-  # `--until features` runs as it is. A whole study needs 'eras', and a table of subject_id and each one's real year:
+  # In this data set, {reason}.
+  # `rankshift run --until features` can build the predictors from this file as it is. To train models, add `eras`, and
+  # name a table that has a column subject_id and a column with each subject's real year:
   # calendar: {{path: years.csv, time: year}}
 """
 SHARD = r"train|tuning|held_out|val|valid|validation|test|(data|shard|chunk)?[-_]?\d+|\[\d+-\d+\)|part[-_.]?\d.*|\w+=.*"
@@ -36,14 +37,14 @@ def study_file(path: Path) -> str:
     """Return the text of a study file for the MEDS data set at `path`, with comments on what the user must confirm."""
     start = f"{name_line(path)}source:\n  kind: meds\n  path: {quoted(path)}\n"
     tasks = _tasks(path)
-    window = "  window_hours: 24  # How far back from each prediction time the predictors look.\n"
+    window = "  window_hours: 24  # The predictors come from this many hours before each prediction time.\n"
     if not tasks:
         labels = "  labels:  # Fill in: a file or folder with subject_id, prediction_time and boolean_value.\n"
         return start + labels + window + proposed_eras([]) + BUDGET
     others = ""
     if len(tasks) > 1:
-        others = " It could also be: " + ", ".join(quoted(task.relative_to(path)) for task in tasks[1:])
-    start += f"  labels: {quoted(tasks[0])}  # Confirm.{others}\n{window}"
+        others = " Other possible labels: " + ", ".join(quoted(task.relative_to(path)) for task in tasks[1:])
+    start += f"  labels: {quoted(tasks[0])}  # Confirm this guess.{others}\n{window}"
     about = path / layout.ABOUT
     times = read_labels(tasks[0])["prediction_time"]
     files = {"about": SourceFile(path=about, stamp=stamp(about), sha256="")} if about.exists() else {}

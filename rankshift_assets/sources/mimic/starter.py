@@ -46,10 +46,11 @@ def _label_and_groups(path: Path) -> tuple[str, list[list[str]]]:
 def _eras_of(groups: list[list[str]]) -> str:
     """Return the lines of a study file that divide a release's anchor groups into eras."""
     if len(groups) < 3:
-        return "# This release has fewer than three anchor groups, so it can only be run with --until features.\n"
+        return "# This release has too few groups of years for three eras. Only `run --until features` will work.\n"
     *training, validation, test = groups
     spans = [(training[0][0], training[-1][1]), validation, test]
-    return f"# The last two anchor groups validate and test.\n{era_lines(spans)}"
+    comment = "# MIMIC-IV dates patients in groups of three years. The last two groups serve for validation and test."
+    return f"{comment}\n{era_lines(spans)}"
 
 
 def study_file(path: Path) -> str:
@@ -60,17 +61,22 @@ def study_file(path: Path) -> str:
 name: mimic
 source:
   kind: mimic-iv
-  # A release, or a folder of releases, of which the newest complete one is used.
+  # The folder of one release of MIMIC-IV. If the folder holds several releases, the newest complete release is used.
   path: {quoted(path)}
-  # anchor-year keeps the stays of a patient's anchor year; interval keeps all whose possible years lie in one era.
+  # MIMIC-IV shifts its dates, and says only in which three years each patient's anchor year lies. `anchor-year` keeps
+  # only the stays in that year. `interval` keeps every stay whose possible years all lie in one era.
   era_rule: anchor-year
-  # Or icu_death, death_30d, long_stay or icu_readmission.
+  # The other outcomes are icu_death, death_30d, long_stay and icu_readmission.
   outcome: hospital_death
-  # Predictors hold only what was known when the window ended. `rankshift init --replicate` writes the other choices.
+  # The next two keys keep later information out of the predictors. Comorbidities come only from earlier admissions,
+  # and a result counts only if it was entered into the record during the window.
   comorbidities: earlier-admissions
   require_stored: true
+  # The predictors come from this many hours after admission to the ICU.
   window_hours: 24
+  # Shorter ICU stays are left out.
   min_stay_hours: 30
+  # To add an inclusion rule or a measured signal of your own, adapt these examples and delete the # before them.
   # include:
   #   Aged 65 or more: age >= 65
   # extra_signals:

@@ -16,18 +16,30 @@ ID_WORDS = r"(^| )(id|stay|encounter|record|case|mrn)$|id$"
 PATIENT_WORDS = r"^(patient|person|subject|pat)( ?id)?$|^mrn$"
 SITE_WORDS = r"^(site|hosp|hospital|centre|center|facility|state|region)( ?(id|num|no|code))?$"
 MAX_ALTERNATIVES = 8
+MEANINGS = {
+    "outcome": "The outcome that the models predict.",
+    "time": "The column that dates each case.",
+    "day_first": "Is the date 01/02/2020 in February? Write true or false.",
+    "missing": "The values that seem to be codes for a missing value, by column.",
+    "id": "The column that identifies each case.",
+    "patient": "The column that identifies each patient.",
+}
+"""The comment that explains each key of `source` in the drafted study file."""
+UNUSABLE_KINDS = {"date": "It holds dates.", "text": "It holds free text.", "empty": "It is empty."}
+"""The kinds of column that cannot be predictors, each with the reason that the drafted study file gives."""
 
 
 def _line(key: str, value: str | None, alternatives: Sequence[ColumnProfile] = (), question: str = "") -> str:
-    """Return a YAML line for a key of `source`, with a comment that asks the user to confirm it or fill it in."""
+    """Return the YAML for a key of `source`, with comments that explain the key and ask to confirm or fill it in."""
     also = ""
     if alternatives:
         names = ", ".join(quoted(profile.name) for profile in alternatives[:MAX_ALTERNATIVES])
-        also = f" It could also be: {names}"
+        also = f" Other possible columns: {names}"
+    meaning = f"  # {MEANINGS[key]}\n"
     if not value:
-        return f"  {key}:  # Fill in.{also}\n"
-    request = f"Fill in. {question}" if question else "Confirm."
-    return f"  {key}: {value}  # {request}{also}\n"
+        return f"{meaning}  {key}:  # Fill in.{also}\n"
+    request = f"Fill in. {question}" if question else "Confirm this guess."
+    return f"{meaning}  {key}: {value}  # {request}{also}\n"
 
 
 def _named(columns: list[ColumnProfile], pattern: str) -> list[ColumnProfile]:
@@ -38,22 +50,23 @@ def _named(columns: list[ColumnProfile], pattern: str) -> list[ColumnProfile]:
 
 def _exclusion_reason(profile: ColumnProfile, positive: pd.Series | None) -> str:
     """Return why a column is unfit as a predictor, or "" if it is fit. `positive` is each case's proposed outcome."""
-    if profile.fault or profile.kind in ("date", "text", "empty"):
-        return profile.fault or profile.kind
+    if profile.fault or profile.kind in UNUSABLE_KINDS:
+        return profile.fault or UNUSABLE_KINDS[profile.kind]
     if re.search(r"(^| )id$", profile.words):
-        return "an identifier"
+        return "It is an identifier."
     if positive is not None and len(profile.column.values) <= profiling.MAX_LEVELS:
         shares = positive.groupby(profile.column.codes).transform("mean")
         unexplained_variance = ((positive - shares) ** 2).mean()
         if unexplained_variance < positive.var() / 4:
-            return "nearly the outcome itself"
+            return "It almost determines the outcome."
     return ""
 
 
 def _predictors(columns: list[ColumnProfile], positive: pd.Series | None) -> str:
     """Return the YAML of `predictors`, with every usable column commented out and the reason for each unusable one."""
     lines = [
-        "  # Take the # off each column that is known at the time of prediction. Follow-up would leak the outcome.\n",
+        "  # Choose the predictors: delete the # before each column that is known when the prediction is made.\n",
+        "  # Leave out any column that is recorded later, such as the follow-up, because it would leak the outcome.\n",
         "  predictors:\n",
     ]
     unusable = []
@@ -64,7 +77,7 @@ def _predictors(columns: list[ColumnProfile], positive: pd.Series | None) -> str
         else:
             lines.append(f"    # - {quoted(profile.name)}  # {profile.kind}\n")
     if unusable:
-        lines += ["  # Of no use as they are:\n", *unusable]
+        lines += ["  # These columns cannot be predictors as they are. The reason follows each name.\n", *unusable]
     return "".join(lines)
 
 
@@ -87,7 +100,7 @@ def study_file(path: Path) -> str:
         lines.append(_line("outcome", None))
     lines.append(_line("time", quoted(times[0].name) if times else None, times[1:]))
     if times and "day_first" in times[0].fault:
-        lines.append("  day_first:  # Fill in: is 01/02/2020 in February?\n")
+        lines.append(_line("day_first", None))
     missing_codes = [f"{quoted(profile.name)}: [{profile.missing}]" for profile in columns if profile.missing]
     if missing_codes:
         lines.append(_line("missing", f"{{{', '.join(missing_codes)}}}"))
@@ -96,10 +109,12 @@ def study_file(path: Path) -> str:
     if patients:
         lines.append(_line("patient", quoted(patients[0].name)))
     else:
-        lines.append("  # patient:  # If a patient can have several cases, name the column that says whose they are.\n")
+        lines.append("  # If a patient can have several cases, name the column that identifies the patient:\n")
+        lines.append("  # patient:\n")
     if sites:
         site = quoted(sites[0].name)
-        lines.append(f"  # site: {site}  # With designs: {{sites: 3}}, it also tests on unseen sites.\n")
+        lines.append("  # To also test on unseen sites, uncomment the next line and add `designs: {sites: 3}`:\n")
+        lines.append(f"  # site: {site}\n")
 
     taken = {profile.name for profile in times[:1] + ids + patients}
     positive = None
