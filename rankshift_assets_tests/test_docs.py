@@ -61,6 +61,13 @@ def test_the_study_files_are_valid(page):
     assert set(keys) <= study.model_fields_set
 
 
+def test_the_monitoring_study_is_valid_with_messages():
+    keys = yaml.safe_load(blocks("validating.md", "yaml")[-1] + blocks("being-told.md", "yaml")[0])
+    study = Study.model_validate(keys)
+    assert not study.trains
+    assert study.notify == "RANKSHIFT_NOTIFY"
+
+
 def test_every_key_and_command_is_documented_and_every_link_leads_somewhere():
     pages = [ROOT / "README.md", *DOCS.glob("*.md")]
     reference, manual = (DOCS / "study-file.md").read_text(), "".join(page.read_text() for page in pages)

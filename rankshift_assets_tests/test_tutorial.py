@@ -47,7 +47,9 @@ def follow(page_blocks, study):
 @pytest.mark.slow
 def test_validating_and_recalibrating_on_nhanes(real_data, tmp_path):
     (tmp_path / "nhanes.csv.gz").symlink_to(real_data / "nhanes/nhanes.csv.gz")
-    study, commands, before, after = blocks("docs/validating.md")[-4:]
+    page = blocks("docs/validating.md")
+    start = [language for language, _ in page].index("yaml")
+    study, commands, before, after = page[start : start + 4]
     first, _, second = follow([study, commands], tmp_path / "early.yaml").partition("The new log odds")
     assert_quoted(before[1], first.partition("Validating an exported model")[2])
     assert_quoted(after[1], second)
