@@ -67,7 +67,9 @@ def test_the_tutorial(real_data, tmp_path):
     table = pd.read_csv(real_data / "ist/ist.csv.gz", dtype=str, keep_default_na=False)
     table = table.drop(columns=["rand_month", "rand_year"]).assign(RDATE=table["RDATE"].str.replace("pa?", "paź"))
     table.to_csv(tmp_path / "IST_corrected.csv", index=False, encoding="cp1250")
-    follow(blocks("docs/tutorial.md"), tmp_path / "stroke.yaml")
+    # The tutorial's one "console" block starts the UI, which runs until it is stopped.
+    steps = [(language, text) for language, text in blocks("docs/tutorial.md") if language != "console"]
+    follow(steps, tmp_path / "stroke.yaml")
     risks = pd.read_csv(tmp_path / "risks.csv")["risk"]
     is_alert = table["RCONSC"][:20] == "F"
     assert 0 < risks[is_alert].mean() < risks[~is_alert].mean() < 1
