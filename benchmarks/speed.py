@@ -9,7 +9,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(extraction.extraction, extraction.full_size, tables.long_tables, tables.tables, kernels.kernels),
-        *(training.boosters, training.whole_study, small.small_study, commands.commands),
+        *(replication.against_script, training.whole_study, small.small_study, commands.commands),
     )
 }
 ON_REQUEST = {"published_params": replication.published_params}
