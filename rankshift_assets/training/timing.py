@@ -21,8 +21,10 @@ FEW_CASES = 300
 SOME_CASES = 1200
 MANY_CASES = 6000
 MIN_SETTINGS = 3
-SHORT_ROUNDS = 20
-SHORT_TREES = 5
+SLOW_SECONDS = 0.25
+"""An algorithm whose shortest fit on `SOME_CASES` takes longer than this is not timed on `MANY_CASES`."""
+SHORT_ROUNDS = 12
+SHORT_TREES = 50
 TYPICAL_BEST_EPOCH = 0.25
 """A network's best epoch is typically this number divided by the square root of the learning rate."""
 TYPICAL_BEST_ROUND = 7.0
@@ -37,7 +39,14 @@ class ShortFit:
 
     params: Params
     repeats: float = 1
-    """The factor by which the shortened fit's time is multiplied to estimate the time of a whole fit."""
+    """How many times as long as the shortened fit's work the work of a whole fit is."""
+    set_up: Params | None = None
+    """The hyperparameters of a still shorter fit, whose time a whole fit spends only once and which `repeats` omits."""
+
+
+def _with_few_trees(params: Params, key: str, *, timed: int, whole: float) -> ShortFit:
+    """Shorten a fit of `whole` trees, whose number is the hyperparameter `key`, to one tree and `timed` more."""
+    return ShortFit(params | {key: 1 + timed}, (whole - 1) / timed, set_up=params | {key: 1})
 
 
 def shortened(params: Params) -> ShortFit:
@@ -49,9 +58,9 @@ def shortened(params: Params) -> ShortFit:
         rounds = params["rounds"]
         if params["patience"]:
             rounds = min(rounds, params["patience"] + TYPICAL_BEST_ROUND / params["learning_rate"])
-        return ShortFit(params | {"rounds": SHORT_ROUNDS}, rounds / SHORT_ROUNDS)
+        return _with_few_trees(params, "rounds", timed=SHORT_ROUNDS, whole=rounds)
     if "n_estimators" in params:
-        return ShortFit(params | {"n_estimators": SHORT_TREES}, params["n_estimators"] / SHORT_TREES)
+        return _with_few_trees(params, "n_estimators", timed=SHORT_TREES, whole=params["n_estimators"])
     return ShortFit(params)
 
 
@@ -81,27 +90,45 @@ class FitTime:
         return self.fixed * max(1, rows / self.rows_per_fixed) + self.per_row * rows
 
 
+def _two_samples(sample_of: Callable[[int], Sample], first: ShortFit) -> tuple[Sample, Sample]:
+    """Return a small and a large sample to time fits on. They are smaller for a slow algorithm or a small cohort.
+
+    The fits that this makes are not counted later, because they also load the libraries and bin the samples.
+    """
+    shortest = first.set_up or first.params
+    few = sample_of(FEW_CASES)
+    some = sample_of(SOME_CASES)
+    few.seconds_of(shortest)
+    if some.seconds_of(shortest) > SLOW_SECONDS:
+        return few, some
+    many = sample_of(MANY_CASES)
+    if first.set_up:
+        many.seconds_of(shortest)
+    return (some if many.rows >= 2 * some.rows else few), many
+
+
 def fixed_and_per_row(sample_of: Callable[[int], Sample], fits: list[ShortFit], seconds: float) -> tuple[float, float]:
     """Return the fixed seconds and the seconds per training row of an average whole fit.
 
     Each of `fits` is timed on a small and a large sample, until `seconds` are spent and at least three are timed.
     `sample_of` returns a sample with about the given number of cases.
     """
-    small = sample_of(FEW_CASES)
-    large = sample_of(SOME_CASES)
-    small.seconds_of(fits[0].params)  # This fit is not counted, because it also loads the libraries.
-    times = [(small.seconds_of(fits[0].params), large.seconds_of(fits[0].params))]
-    seconds_on_larger_samples = sum(times[0]) * MANY_CASES / SOME_CASES * MIN_SETTINGS
-    if seconds_on_larger_samples < seconds and large.rows < sample_of(MANY_CASES).rows:
-        small = large
-        large = sample_of(MANY_CASES)
-        times = []
-        large.seconds_of(fits[0].params)  # This fit is not counted, because tree models also bin the sample.
-    for fit in fits[len(times) :]:
-        if len(times) >= MIN_SETTINGS and np.sum(times) > seconds:
+    small, large = _two_samples(sample_of, fits[0])
+    spent = 0.0
+    estimates: list[list[float]] = []
+    for fit in fits:
+        if len(estimates) >= MIN_SETTINGS and spent > seconds:
             break
-        times.append((small.seconds_of(fit.params), large.seconds_of(fit.params)))
-    on_small, on_large = np.mean(times, 0) * statistics.mean(fit.repeats for fit in fits)
+        estimates.append([])
+        for sample in (small, large):
+            set_up_seconds = sample.seconds_of(fit.set_up) if fit.set_up else 0.0
+            short_seconds = sample.seconds_of(fit.params)
+            spent += set_up_seconds + short_seconds
+            estimates[-1].append(set_up_seconds + fit.repeats * max(short_seconds - set_up_seconds, 0))
+    # The settings that were not timed are taken to cost as much for each epoch or tree as those that were.
+    timed_repeats = statistics.fmean(fit.repeats for fit in fits[: len(estimates)])
+    all_repeats = statistics.fmean(fit.repeats for fit in fits)
+    on_small, on_large = np.mean(estimates, 0) * (all_repeats / timed_repeats if timed_repeats else 1)
     slope = (on_large - on_small) / max(large.rows - small.rows, 1)
     per_row = float(np.clip(slope, 0, on_large / large.rows))
     return on_large - per_row * large.rows, per_row

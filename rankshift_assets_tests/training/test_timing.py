@@ -36,10 +36,18 @@ def test_a_network_pays_its_fixed_part_for_each_batch():
 
 def test_no_fit_is_expected_to_pass_its_limit():
     assert shortened({"epochs": 4, "patience": 5, "learning_rate": 0.01}).repeats == 4
-    assert shortened({"rounds": 40, "patience": 50, "learning_rate": 0.1}).repeats == 2
-    assert shortened({"n_estimators": 500}) == ShortFit({"n_estimators": 5}, 100)
+    assert shortened({"rounds": 25, "patience": 50, "learning_rate": 0.1}).repeats == 2
     assert shortened({"C": 1}) == ShortFit({"C": 1}, 1)
 
 
 def test_a_booster_without_early_stopping_is_expected_to_grow_all_its_trees():
-    assert shortened({"rounds": 800, "patience": 0, "learning_rate": 0.3}).repeats == 40
+    assert shortened({"rounds": 601, "patience": 0, "learning_rate": 0.3}).repeats == 50
+
+
+@pytest.mark.parametrize("params", [{"n_estimators": 500}, {"rounds": 500, "patience": 0, "learning_rate": 0.1}])
+def test_the_time_to_set_up_a_fit_of_trees_is_counted_once(params):
+    def sample_of(rows):
+        return Sample(rows, lambda short: 0.2 + short.get("rounds", short.get("n_estimators")) * rows * 1e-6)
+
+    fit_time = FitTime(*fixed_and_per_row(sample_of, [shortened(params)], seconds=1))
+    assert fit_time.seconds(30_000) == pytest.approx(0.2 + 500 * 0.03)

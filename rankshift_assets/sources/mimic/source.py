@@ -48,7 +48,7 @@ from rankshift_assets.sources.source_methods import SourceMethods, in_a_list
 from rankshift_assets.sources.sql.queries import Queries
 from rankshift_assets.sources.summary import predictor_names
 
-STAND_IN_PATIENTS = 4000
+STAND_IN_PATIENTS = 7600
 """The size of the synthetic release that is used to estimate how long a run will take."""
 OPTIONAL_FOR_PREDICTION = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents")
 """The tables that may be empty when new stays are scored.
