@@ -1,4 +1,4 @@
-"""rankshift: does the algorithm picked on a random split hold forward in time?
+"""rankshift: does the algorithm selected on a random split hold forward in time?
 
 `plan` and `run` a study, `export` its model, `validate` and `recalibrate` the model, and score cases with `load_model`.
 The names in `__all__` are the public Python interface. They are imported on first use, so that the command starts fast.

@@ -98,8 +98,8 @@ def _training(plan: Plan) -> list[Block]:
     if plan.seconds:
         blocks.append(
             f"Roughly {duration(plan.seconds)} of training on this machine, {plan.at_once} at a time."
-            " It is scaled from shortened fits on a sample of the cases, and can be off by a factor of two. The run"
-            " corrects it as trials end."
+            " Reading the data, the analyses and the report come on top. The estimate is scaled from shortened fits on"
+            " a sample of the cases, and the run corrects it as trials end."
         )
     if plan.wants_a_gpu:
         blocks.append(
@@ -157,7 +157,10 @@ def _evidence(plan: Plan) -> list[Block]:
         " less so, and leaves out the noise between seeds."
     )
     if low > expected.margin:
-        text += "\nSo unless one algorithm is far ahead, expect the random split's pick to be left unsettled."
+        text += (
+            "\nSo unless one algorithm is far ahead, the study will probably not tell whether a random split selects"
+            " the wrong model."
+        )
     return [text]
 
 

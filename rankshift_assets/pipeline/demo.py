@@ -25,7 +25,7 @@ PLANTED = (
     "The planted truth: until 2016, patients whose sodium is far from normal, high or low, die far more often than"
     " others; from 2017 they die less often. A random split mixes the years, and rewards the algorithms that learn the"
     " old rule, which most of its patients follow. That rule is wrong for later patients, so a random split should"
-    " mostly pick an algorithm that is clearly behind on them."
+    " mostly select an algorithm that is clearly worse on them."
 )
 
 

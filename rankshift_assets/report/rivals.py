@@ -40,7 +40,7 @@ def _why_recommended(findings: Findings, verdict: Verdict, names: DisplayNames) 
     if best != findings.recommended:
         return (
             f"{names.heading(best)} had the best {metric} over all later periods, and then fell clearly behind on the"
-            f" latest patients. Of those that did not, {names(findings.recommended)} did best"
+            f" latest patients. Of the algorithms that kept up, {names(findings.recommended)} did best"
         )
     return f"It had the best {metric} {'on later patients' if verdict.periods else 'at unseen sites'}"
 

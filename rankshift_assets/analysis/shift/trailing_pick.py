@@ -4,6 +4,7 @@ import math
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.selection.recommendation import Findings
+from rankshift_assets.analysis.selection.sensitivity import standing_of
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.analysis.shift.frozen_model import Shift
 from rankshift_assets.analysis.shift.permutation_importance import PredictorImportance
@@ -23,10 +24,10 @@ class PickShiftResults(Result):
 
 
 def trailing_pick(findings: Findings, verdict: Verdict) -> str | None:
-    """Return the algorithm that random splits pick most often, or None if it is the recommended one or as good."""
+    """Return the algorithm that random splits select most often, or None unless it is clearly worse than the best."""
     chances = (verdict.pick_probability or {})[RANDOM]
     pick = max(chances, key=chances.__getitem__)
-    return None if pick in (findings.recommended, *findings.as_good) else pick
+    return pick if standing_of(pick, findings, verdict.margin) == "clearly_behind" else None
 
 
 def _margin_of_error(first: Interval, second: Interval) -> float:

@@ -160,7 +160,7 @@ def _verdict(step: VerdictStep, asset: StoredAsset) -> Json:
         "recommended": selection.findings.recommended,
         "result": selection.verdict.result,
         "algorithms": verdict.algorithms(selection),
-        "chance of being picked": verdict.chances(selection),
+        "chance of being selected": verdict.chances(selection),
     }
     if selection.learning_curve:
         values["learning_curve"] = Plot("learning_curve", lambda: learning_curve.curves(selection))
@@ -181,7 +181,7 @@ def _shift(step: ShiftStep, asset: StoredAsset) -> Json:
 def _pick_shift(step: PickShiftStep, asset: StoredAsset) -> Json:
     if pick := asset.store.get(step).result.pick_shift:
         return _section(shift.section(None, pick=pick))
-    return {"answer": "The random split's likeliest pick is not clearly behind, so it was not fitted again."}
+    return {"answer": "The algorithm that random splits favour is not clearly worse, so it was not fitted again."}
 
 
 @view.register

@@ -121,7 +121,11 @@ class StepPool:
         if missing:
             raise MissingInputs(missing)
         if isinstance(step, RefittingStep):
-            name = "The random split's pick" if isinstance(step, PickShiftStep) else "The recommended algorithm"
+            name = (
+                "The algorithm that random splits favour"
+                if isinstance(step, PickShiftStep)
+                else "The recommended algorithm"
+            )
             is_user_code = any(fit.algorithm.user_code for fit in step.fits)
         elif isinstance(step, ModelStep):
             name = step.algorithm.name

@@ -127,7 +127,7 @@ class FurtherSplitStep(FitStep):
     """
 
     version = 3
-    about = "An algorithm fitted on each further random split, to see how often it would be picked."
+    about = "An algorithm fitted on each further random split, to see how often it would be selected."
     keeps_model = False
 
     @property

@@ -185,7 +185,7 @@ class TrailingPickStep(AnalysisStep[TrailingPick]):
 
 class PickShiftStep(RefittingStep[PickShiftResults]):
     key = "pick_shift"
-    about = "Why the performance of the random split's pick moved, where that pick is clearly behind."
+    about = "Why the algorithm that random splits favour lost performance, if it is clearly worse."
     result_type = PickShiftResults
 
     pick: TrailingPickStep

@@ -15,7 +15,7 @@ from rankshift_assets.schemas import RANDOM
 
 class SitesStep(AnalysisStep[SiteResults]):
     key = "sites"
-    about = "Whether the random design's pick holds at sites that took no part in training or tuning."
+    about = "Whether the algorithm that a random split selects is also the best at unseen sites."
     result_type = SiteResults
 
     predictions: Predictions

@@ -25,7 +25,7 @@ from rankshift_assets.schemas import TEMPORAL, predictors_of
 
 class VerdictStep(AnalysisStep[VerdictFindings]):
     key = "verdict"
-    about = "Which algorithm to take, whether it is fit for use, and what picking on a random split costs."
+    about = "Which algorithm to take, whether it is fit for use, and what selecting on a random split costs."
     result_type = VerdictFindings
     facts = ("verdict",)
 

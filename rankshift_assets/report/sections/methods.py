@@ -75,7 +75,7 @@ def section(results: StudyResults, other_sections: list[Section]) -> Section:
     other_split = SPLITS[comparison.ranking.target].lower()
     answer = (
         f"The {len(comparison.algorithms)} algorithms were ranked by {label(comparison.metric)} under a random split"
-        f" and a {other_split}, and picking on a random split was judged on {patients}."
+        f" and a {other_split}, and selecting on a random split was judged on {patients}."
     )
     files = {
         "tripod": checklist(results, other_sections, TITLE),

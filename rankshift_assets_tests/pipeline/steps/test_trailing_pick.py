@@ -51,12 +51,21 @@ def why(pick, best=STEADY):
 
 
 @pytest.mark.parametrize(
-    ("best", "as_good", "expected"), [("mlp", ["tft"], "lightgbm"), ("lightgbm", [], None), ("mlp", ["lightgbm"], None)]
+    ("best", "as_good", "largest_loss", "expected"),
+    [
+        ("mlp", ["tft"], 0.05, "lightgbm"),
+        ("lightgbm", [], 0.05, None),
+        ("mlp", ["lightgbm"], 0.05, None),
+        # It is surely behind, but by less than the margin, so the first screen calls it about as good.
+        ("mlp", ["tft"], 0.01, None),
+    ],
 )
-def test_the_likeliest_pick_is_explained_only_if_it_is_clearly_behind(best, as_good, expected):
+def test_the_likeliest_pick_is_explained_only_if_it_is_clearly_behind(best, as_good, largest_loss, expected):
     chances = {"random": {"tft": 0.3, "lightgbm": 0.6, "mlp": 0.1}, "temporal": {"tft": 1}}
-    verdict = SimpleNamespace(pick_probability=chances, validation_picks={"random": "tft"})
-    assert trailing_pick(SimpleNamespace(recommended=best, as_good=as_good), verdict) == expected
+    verdict = SimpleNamespace(pick_probability=chances, validation_picks={"random": "tft"}, margin=0.02)
+    row = SimpleNamespace(algorithm="lightgbm", regret=SimpleNamespace(upper=largest_loss), behind_in_test_era=False)
+    findings = SimpleNamespace(recommended=best, as_good=as_good, algorithms=[row])
+    assert trailing_pick(findings, verdict) == expected
 
 
 def test_a_fall_is_given_with_its_cause_and_its_predictor():
