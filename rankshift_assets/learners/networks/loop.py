@@ -15,7 +15,7 @@ from torch.nn.functional import logsigmoid
 
 from rankshift_assets.learners.interface import Diverged, Inputs, Labelled
 from rankshift_assets.learners.networks.batch import Batch, Shape, shape_of, to_batch
-from rankshift_assets.learners.networks.precision import WorkingCopy, fast_products, training_dtype
+from rankshift_assets.learners.networks.precision import WorkingCopy, restored_product_precision, training_dtype
 
 PREDICTION_BATCH_SIZE = 256
 MAX_ACTIVATIONS = 400_000
@@ -145,7 +145,7 @@ def run_epoch(
     for rows in torch.randperm(len(outcome)).to(outcome.device).tensor_split(steps):
         optimiser.zero_grad()
         for piece in rows.split(_micro_batch_size(model, batch, len(rows))):
-            with fast_products(model.network, outcome.device.type):
+            with restored_product_precision():
                 log_odds = working.model(batch.take(piece))
                 piece_weight = None if weight is None else weight[piece]
                 loss = log_loss(log_odds, outcome[piece].expand_as(log_odds), piece_weight)

@@ -7,9 +7,10 @@ passes of training use bfloat16. The weights, the optimiser, the loss, validatio
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 
 def has_fast_bfloat16() -> bool:
@@ -36,17 +37,35 @@ def has_fast_products(network: nn.Module, device: str) -> bool:
     return device == "cpu" and getattr(network, "gains_from_bfloat16_products", False) and has_fast_bfloat16()
 
 
+def _product_precision() -> str:
+    return torch.backends.mkldnn.matmul.fp32_precision  # type: ignore[attr-defined]
+
+
+def _set_product_precision(precision: str) -> None:
+    torch.backends.mkldnn.matmul.fp32_precision = precision  # type: ignore[attr-defined]
+
+
+def switch_products(boundary: Tensor, precision: Literal["bf16", "ieee"]) -> None:
+    """Set how a CPU multiplies float32 matrices from here on: "bf16" rounds the factors, and "ieee" does not.
+
+    `boundary` is the tensor that the forward pass has just computed. The backward pass switches back when it reaches
+    that tensor, so each layer has the same precision in both passes. The setting holds for the whole process, so both
+    passes belong inside `restored_product_precision`.
+    """
+    previous = _product_precision()
+    _set_product_precision(precision)
+    if boundary.requires_grad:
+        boundary.register_hook(lambda _: _set_product_precision(previous))
+
+
 @contextmanager
-def fast_products(network: nn.Module, device: str) -> Iterator[None]:
-    """Within the block, round the factors of float32 matrix products to bfloat16, if `has_fast_products` says so."""
-    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    previous = matmul.fp32_precision
-    if has_fast_products(network, device):
-        matmul.fp32_precision = "bf16"
+def restored_product_precision() -> Iterator[None]:
+    """Restore the precision of a CPU's float32 matrix products after the block, even if the block is interrupted."""
+    previous = _product_precision()
     try:
         yield
     finally:
-        matmul.fp32_precision = previous
+        _set_product_precision(previous)
 
 
 class WorkingCopy:

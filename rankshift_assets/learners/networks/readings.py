@@ -4,6 +4,7 @@ A reading is a signal's last value together with whether the signal was just mea
 because values are rounded and carried forward. A row is one hour of one case.
 """
 
+import warnings
 from typing import Any, NamedTuple
 
 import torch
@@ -80,29 +81,44 @@ def distinct_readings(values: Tensor, mask: Tensor) -> Readings:
     return Readings(blocks, signal_of_block, position, order, counts.cumsum(0) - counts)
 
 
-class TableGradient(torch.autograd.Function):
-    """A faster backward pass for the table of an `embedding_bag`.
+class WeightedSums(torch.autograd.Function):
+    """PyTorch's weighted `embedding_bag` over the readings, with a faster backward pass.
 
-    The forward pass returns `sums`, the weighted sums of the detached table's rows, unchanged. The backward pass gives
-    the table its gradient from indices that are already sorted. PyTorch's own backward pass would sort the indices
-    again, which takes a fifth of the training time.
+    PyTorch's own backward pass would sort the readings again, and call a library for each weight's short dot product.
     """
 
     @staticmethod
-    def forward(ctx: Any, sums: Tensor, table: Tensor, weights: Tensor, readings: Readings) -> Tensor:
-        ctx.weights = weights.detach()
+    def forward(ctx: Any, table: Tensor, weights: Tensor, readings: Readings) -> Tensor:
+        ctx.save_for_backward(table, weights)
         ctx.readings = readings
-        return sums.view_as(sums)
+        return functional.embedding_bag(
+            readings.position, table.detach(), mode="sum", per_sample_weights=weights.detach()
+        )
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        order = ctx.readings.order
-        weights = ctx.weights.T.contiguous().gather(1, order).flatten()
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        table, weights = (tensor.detach() for tensor in ctx.saved_tensors)
+        readings = ctx.readings
         gradient = gradient.contiguous()
+        sorted_weights = weights.T.contiguous().gather(1, readings.order).flatten()
         table_gradient = functional.embedding_bag(
-            order.flatten(), gradient, ctx.readings.starts, mode="sum", per_sample_weights=weights
+            readings.order.flatten(), gradient, readings.starts, mode="sum", per_sample_weights=sorted_weights
         )
-        return gradient, table_gradient, None, None
+        return table_gradient, _dot_products(gradient, table, readings.position), None
+
+
+def _dot_products(vectors: Tensor, table: Tensor, position: Tensor) -> Tensor:
+    """Return the matrix whose entry (i, j) is the dot product of `vectors[i]` and `table[position[i, j]]`.
+
+    Each row of `position` must be strictly increasing.
+    """
+    row_starts = torch.arange(0, position.numel() + 1, position.shape[1], dtype=position.dtype, device=position.device)
+    zeros = vectors.new_zeros(position.numel())
+    size = (len(vectors), len(table))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        pattern = torch.sparse_csr_tensor(row_starts, position.flatten(), zeros, size, check_invariants=False)
+    return torch.sparse.sampled_addmm(pattern, vectors, table.T).values().view_as(position)
 
 
 def weighted_sums(table: Tensor, weights: Tensor, readings: Readings) -> Tensor:
@@ -110,5 +126,4 @@ def weighted_sums(table: Tensor, weights: Tensor, readings: Readings) -> Tensor:
 
     `table` has one vector for each reading in the concatenated blocks, and `weights` has the shape (rows, signals).
     """
-    sums = functional.embedding_bag(readings.position, table.detach(), mode="sum", per_sample_weights=weights)
-    return TableGradient.apply(sums, table, weights, readings)
+    return WeightedSums.apply(table, weights, readings)

@@ -15,11 +15,11 @@ from torch.nn import functional
 
 from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
 from rankshift_assets.learners.networks.layers import Dropout, linear_parts
-from rankshift_assets.learners.networks.precision import has_fast_products
+from rankshift_assets.learners.networks.precision import has_fast_products, switch_products
 from rankshift_assets.learners.networks.readings import distinct_readings, weighted_sums
 
 BFLOAT16_FROM = 700
-"""The product of hours and width from which the matrix products are large enough to be faster in bfloat16."""
+"""The product of hours and width from which the layers that process every hour train faster in bfloat16."""
 
 
 class GateAddNorm(nn.Module):
@@ -94,10 +94,11 @@ class VariableSelection(nn.Module):
         result has the shape (n, rows, width).
         """
         # The second layer and the gate are both linear, with no activation between, so they are merged into one matrix.
+        # A variable's copies are selected in float32, so that their gradients are not summed in bfloat16.
         bias = (self.gate @ self.second_bias + self.gate_bias).index_select(0, variable)
-        matrix = (self.gate @ self.second).index_select(0, variable)
+        matrix = (self.gate @ self.second).float().index_select(0, variable)
         summed = embedded + functional.glu(torch.baddbmm(bias, matrix, functional.elu_(first_layer)), 1)
-        normed = functional.layer_norm(summed.mT.contiguous(), (self.d_hidden,))
+        normed = functional.layer_norm(summed.mT.contiguous(), (self.d_hidden,)).float()
         scale = self.norm_scale.view(self.n_variables, -1).index_select(0, variable)
         return torch.addcmul(self.norm_bias.index_select(0, variable)[:, None], normed, scale[:, None])
 
@@ -107,12 +108,15 @@ class VariableSelection(nn.Module):
         transformed = self._transformed(embedded, first_layer, torch.arange(self.n_variables, device=embedded.device))
         return (transformed * weights.T[..., None]).sum(0)
 
-    def of_signals(self, embedding: Tensor, values: Tensor, mask: Tensor, context: Tensor) -> Tensor:
+    def of_signals(
+        self, embedding: Tensor, values: Tensor, mask: Tensor, context: Tensor, *, use_bfloat16: bool = False
+    ) -> Tensor:
         """Return the selection among hourly signals, with shape (hours, cases, width).
 
         `values` and `mask` have the shape (hours, cases, signals), and `context` has the shape (cases, width).
         `embedding` has the shape (signals, width, 3), and maps a signal's value, mask and a one to its variable. The
         result equals that of `forward` on those variables, but each distinct reading of a signal is transformed once.
+        With `use_bfloat16`, the readings are transformed in bfloat16. The result is float32 in either case.
         """
         row_values = values.flatten(0, 1)
         row_mask = mask.flatten(0, 1)
@@ -128,9 +132,10 @@ class VariableSelection(nn.Module):
         readings = distinct_readings(row_values, row_mask)
         # The embedding and the first layer are both linear, so the first layer too is a map of the three raw numbers.
         to_first_layer = self.first @ embedding + functional.pad(self.first_bias, (2, 0))
-        embedded = embedding.index_select(0, readings.signal) @ readings.blocks
-        first_layer = to_first_layer.index_select(0, readings.signal) @ readings.blocks
-        table = self._transformed(embedded, first_layer, readings.signal)
+        with torch.autocast("cpu", enabled=use_bfloat16):
+            embedded = embedding.index_select(0, readings.signal) @ readings.blocks
+            first_layer = to_first_layer.index_select(0, readings.signal) @ readings.blocks
+            table = self._transformed(embedded, first_layer, readings.signal)
         return weighted_sums(table.flatten(0, 1), weights.flatten(0, 1), readings).unflatten(0, values.shape[:2])
 
 
@@ -187,11 +192,19 @@ class TemporalFusionTransformer(nn.Module):
         for_selection, for_enrichment, hidden, cell = (network(static) for network in self.contexts)
         values = batch.last.transpose(0, 1).contiguous()
         mask = batch.mask.transpose(0, 1).contiguous()
-        selected = self.selection.of_signals(self.signal_tokens, values, mask, self.selection_context(for_selection))
-        # The LSTM is the only layer of this network that is faster with all its values in bfloat16.
-        with torch.autocast("cpu", enabled=self.training and has_fast_products(self, selected.device.type)):
+        context = self.selection_context(for_selection)
+        # Only the layers from here to `enriched` have a row for each hour, and so enough rows to gain from bfloat16.
+        use_bfloat16 = self.training and has_fast_products(self, static.device.type)
+        if use_bfloat16:
+            switch_products(context, "bf16")
+        selected = self.selection.of_signals(self.signal_tokens, values, mask, context, use_bfloat16=use_bfloat16)
+        with torch.autocast("cpu", enabled=use_bfloat16):
+            selected = selected.to(torch.bfloat16 if use_bfloat16 else torch.float32)
             states, _ = self.lstm(selected.transpose(0, 1), (hidden[None], cell[None]))
-        encoded = self.after_lstm(states.transpose(0, 1).float(), selected)
-        enriched = self.enrichment(encoded, for_enrichment).transpose(0, 1).contiguous()
+            encoded = self.after_lstm(states.transpose(0, 1), selected)
+            enriched = self.enrichment(encoded, for_enrichment)
+        enriched = enriched.transpose(0, 1).contiguous().float()
+        if use_bfloat16:
+            switch_products(enriched, "ieee")
         attended = self.after_attention(self.attention(enriched), enriched[:, -1])
-        return self.head(self.after_all(self.feed_forward(attended), encoded[-1])).squeeze(1)
+        return self.head(self.after_all(self.feed_forward(attended), encoded[-1].float())).squeeze(1)

@@ -53,7 +53,7 @@ def test_an_epoch_in_bfloat16_moves_the_float32_weights_as_one_in_float32_does(a
 
 
 @pytest.mark.skipif(not precision.has_fast_bfloat16(), reason="this processor has no instructions for bfloat16")
-def test_the_tft_learns_the_same_with_bfloat16_products_and_leaves_them_off(monkeypatch):
+def test_the_tft_learns_the_same_with_its_hourly_layers_in_bfloat16_and_predicts_in_float32(monkeypatch):
     inputs = hourly_inputs()
     shape = shape_of(inputs)
     outcome = torch.tensor(inputs.numeric[:, 0] > 0).float()
@@ -69,6 +69,24 @@ def test_the_tft_learns_the_same_with_bfloat16_products_and_leaves_them_off(monk
         moves.append(nn.utils.parameters_to_vector(model.parameters()) - before)
     assert 0 < (moves[0] - moves[1]).norm() < 0.1 * moves[0].norm()
     assert torch.backends.mkldnn.matmul.fp32_precision == setting
+    risks = loop.risks(model, inputs, "cpu")
+    monkeypatch.setattr(precision, "has_fast_bfloat16", lambda: False)
+    np.testing.assert_array_equal(loop.risks(model, inputs, "cpu"), risks)
+
+
+def test_the_backward_pass_switches_the_products_back_and_so_does_an_interruption():
+    matmul = torch.backends.mkldnn.matmul
+    setting = matmul.fp32_precision
+    with precision.restored_product_precision():
+        boundary = torch.ones(1, requires_grad=True) * 2
+        precision.switch_products(boundary, "bf16")
+        assert matmul.fp32_precision == "bf16"
+        (boundary * 3).backward()
+        assert matmul.fp32_precision == setting
+    with pytest.raises(KeyboardInterrupt), precision.restored_product_precision():  # noqa: PT012
+        precision.switch_products(boundary, "bf16")
+        raise KeyboardInterrupt
+    assert matmul.fp32_precision == setting
 
 
 def test_bfloat16_is_used_only_where_it_is_faster(monkeypatch):
