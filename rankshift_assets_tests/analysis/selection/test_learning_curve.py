@@ -89,7 +89,7 @@ def test_a_short_past_rules_out_no_algorithm_and_blames_no_design(crossing):
     assert advice.fitness[0].own_change.direction == "fell"
     assert "performance_fell" not in kinds(advice)
     assert (
-        "Training on 2,000 cases in place of the random split's 7,000 would by itself change that score by -6"
+        "Training on 2,000 cases in place of the random split's 7,000 would by itself change that score by -0.06"
         in text(advice)
     )
     assert "More cases would still help hungry." in text(advice)
