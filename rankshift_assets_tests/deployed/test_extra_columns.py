@@ -49,7 +49,8 @@ def test_the_results_have_the_exclusions_and_the_report_says_who_vouches(study):
     assert not results.exclusions["case_id"].isin(results.cohort["case_id"]).any()
     assert not list((results.path / "shareable").rglob("*.parquet"))
     report = (results.path / "report.html").read_text()
-    for words in ("author vouches that", "focus: lung", "What each rule left out", "The included beside the excluded"):
+    titles = ("Cases excluded by each rule", "Characteristics of the included and the excluded cases")
+    for words in ("author vouches that", "focus: lung", *titles):
         assert words in report
 
 
