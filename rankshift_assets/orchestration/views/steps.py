@@ -218,6 +218,18 @@ def _release_comparison(step: ReleaseComparisonStep, asset: StoredAsset) -> Json
 
 
 def report_view(asset: StoredAsset) -> Json:
-    """Return the metadata of the report's asset: the words and the table of the report's first screen."""
+    """Return the metadata of the report's asset: the words and the table of the report's first screen.
+
+    Each paragraph has a row of its own, because the UI shows a text without its line breaks in a narrow column.
+    """
     answer = Answer.model_validate(asset.store.get(asset.steps[-1]).json("results")["answer"], extra="ignore")
-    return {"title": answer.title, "answer": " ".join(answer.paragraphs), "key figures": answer.table}
+    values: Json = {"title": answer.title}
+    if answer.notices:
+        values["notice"] = " ".join(answer.notices)
+    values["answer"] = f"{answer.headline} {answer.certainty}".strip()
+    if answer.main_warnings:
+        values["warnings"] = " ".join(answer.main_warnings)
+    for part in answer.parts:
+        values[part.title] = " ".join(part.sentences)
+    values["key figures"] = answer.table
+    return values
