@@ -15,6 +15,7 @@ from rankshift_assets.orchestration.definitions import definitions
 from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.sources import window
+from rankshift_assets.sources.windowing.queries import query_template
 from rankshift_assets.training import fitting
 from rankshift_assets_tests.helpers import ROOT, Local, made_up_cases, write_study
 
@@ -151,7 +152,10 @@ def test_temporal_splits_out_of_order_block(tmp_path, monkeypatch):
 
 
 def test_a_measurement_outside_the_window_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(window, "KEPT", window.KEPT.replace("hour,", "hour + 3 AS hour,"))
+    def three_hours_late(name):
+        return query_template(name).replace("AS cell, hour,", "AS cell, hour + 3 AS hour,")
+
+    monkeypatch.setattr(window, "query_template", three_hours_late)
     pd.DataFrame({"id": 770_001, "what": "pulse", "hour": [1, 4], "value": 80}).to_csv(tmp_path / "long.csv")
     long = {"path": "long.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": 4}
     assert_blocked(
