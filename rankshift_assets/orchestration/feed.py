@@ -52,6 +52,11 @@ def failing_checks(project: Project) -> list[str]:
     return [name for name, problems in state.problems.items() if problems] if state else []
 
 
+def last_recorded(project: Project) -> float:
+    """Return when the feed's checks were last recorded, in seconds since 1970. They must have been recorded once."""
+    return _state_file(project).path.stat().st_mtime
+
+
 def acceptance_of(release: Release) -> FeedProblems:
     """Return the finding of the check `ACCEPTED` for a study whose results are of this data release."""
     return {ACCEPTED: [f"A newer release is not ready. {reason}" for reason in release.passed_over]}

@@ -62,6 +62,22 @@ def active_runs(instance: dg.DagsterInstance, study: Study, *, with_queued: bool
     return [run for run in instance.get_runs(dg.RunsFilter(statuses=statuses)) if is_of_study(run, study)]
 
 
+def ended_at(record: dg.RunRecord) -> float:
+    """Return the time at which a finished run ended, in seconds since 1970."""
+    return record.end_time or record.update_timestamp.timestamp()
+
+
+def last_success(instance: dg.DagsterInstance, study: Study) -> float:
+    """Return when the latest successful run that reached the study's report ended, in seconds since 1970, or else 0."""
+    report = DagsterNames(study).asset("report")
+    succeeded = dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS])
+    for record in instance.get_run_records(succeeded, limit=MOST_RUNS_SEARCHED):
+        run = record.dagster_run
+        if is_of_study(run, study) and (not run.asset_selection or report in run.asset_selection):
+            return ended_at(record)
+    return 0
+
+
 def standing_failure(instance: dg.DagsterInstance, study: Study) -> dg.DagsterRun | None:
     """Return the study's latest run that failed, unless a later run of the study has succeeded."""
     ended = dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE])

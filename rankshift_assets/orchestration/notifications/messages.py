@@ -4,6 +4,7 @@ A message holds names from the study file, and aggregates from the report. It ne
 of a database or a library can repeat a patient's value.
 """
 
+import datetime as dt
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -38,6 +39,8 @@ class Message(Result):
     title: str
     body: str
     level: Level
+    failed_at: float | None = None
+    """For a message about a failed run, the time of the failure in seconds since 1970. Otherwise it is None."""
 
 
 @dataclass(frozen=True)
@@ -144,13 +147,17 @@ def about_mended_feed(study: Study, results: Overview | None) -> Message:
     )
 
 
-def about_failed_run(study: Study, run_id: str, failures: list[FailureSummary]) -> Message:
-    """Return the message on a failed run, which names the failed assets and the kind of cause."""
+def about_failed_run(study: Study, run_id: str, failures: list[FailureSummary], failed_at: float) -> Message:
+    """Return the message on a failed run, which gives the time, the failed assets and the kind of cause.
+
+    `failed_at` is in seconds since 1970.
+    """
     assets = list(dict.fromkeys(failure.asset for failure in failures if failure.asset))
-    sentences = [f"The run failed at {first_few(assets, MOST_NAMED)}." if assets else "The run crashed or was stopped."]
+    failed = f"failed at {first_few(assets, MOST_NAMED)}" if assets else "crashed or was stopped"
+    sentences = [f"On {dt.datetime.fromtimestamp(failed_at, dt.UTC):%Y-%m-%d at %H:%M} UTC, the run {failed}."]
     if any(failure.text == DISK_FULL for failure in failures):
         sentences.append(DISK_FULL)
     elif any(failure.refused for failure in failures):
         sentences.append("Its input was refused.")
     sentences.append(f"The error is not sent, as it could quote a value. Read it in the UI, at /runs/{run_id}.")
-    return Message(title=f"{study.name}: a run failed", body=" ".join(sentences), level="failure")
+    return Message(title=f"{study.name}: a run failed", body=" ".join(sentences), level="failure", failed_at=failed_at)

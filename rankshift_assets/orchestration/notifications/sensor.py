@@ -6,6 +6,7 @@ cursor would not do: it is saved only when a tick ends well, so a failed tick wo
 
 import datetime as dt
 import itertools
+import math
 import os
 import time
 from pathlib import Path
@@ -16,7 +17,7 @@ from filelock import FileLock, Timeout
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.state_file import StateFile
 from rankshift_assets.orchestration.failures import FailureSummary, as_dagster_failures, failures_of
-from rankshift_assets.orchestration.feed import ACCEPTED, MOVING, failing_checks
+from rankshift_assets.orchestration.feed import ACCEPTED, MOVING, failing_checks, last_recorded
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.notifications import messages
 from rankshift_assets.orchestration.notifications.delivery import Recipient
@@ -24,9 +25,11 @@ from rankshift_assets.orchestration.notifications.messages import Message
 from rankshift_assets.orchestration.runs import (
     ATTEMPT_TAG,
     active_runs,
+    ended_at,
     is_from_command_line,
     is_of_study,
     is_the_schedules_own,
+    last_success,
     standing_failure,
 )
 from rankshift_assets.pipeline.project import Project
@@ -100,12 +103,12 @@ def _failure_key(run: dg.DagsterRun) -> str:
     return run.run_id if run.parent_run_id else run.tags.get(ATTEMPT_TAG, run.run_id)
 
 
-def _recent_failures(project: Project, instance: dg.DagsterInstance) -> dict[str, dg.DagsterRun]:
-    """Return the study's recent failed runs by `_failure_key`, the oldest first."""
+def _recent_failures(project: Project, instance: dg.DagsterInstance) -> dict[str, dg.RunRecord]:
+    """Return the study's recent failed runs by `_failure_key`. Of several attempts, the last one is given."""
     recently = dt.datetime.now(dt.UTC) - OLDEST_FAILURE
     failed = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE], updated_after=recently)
-    runs = instance.get_runs(failed, ascending=True)
-    return {_failure_key(run): run for run in runs if is_of_study(run, project.study)}
+    records = [record for record in instance.get_run_records(failed) if is_of_study(record.dagster_run, project.study)]
+    return {_failure_key(record.dagster_run): record for record in sorted(records, key=ended_at)}
 
 
 def _needs_a_message(run: dg.DagsterRun, failures: list[FailureSummary]) -> bool:
@@ -116,17 +119,48 @@ def _needs_a_message(run: dg.DagsterRun, failures: list[FailureSummary]) -> bool
     return not (is_the_schedules_own(run) and is_refused)
 
 
-def _with_failed_runs(outbox: Outbox, project: Project, instance: dg.DagsterInstance) -> Outbox:
-    """Queue a message for each newly failed run that needs one."""
+def _with_failed_runs(
+    outbox: Outbox, project: Project, instance: dg.DagsterInstance, *, until: float = math.inf
+) -> Outbox:
+    """Queue a message for each newly failed run that needs one, the oldest first.
+
+    Runs that ended after the time `until`, in seconds since 1970, are left for a later call.
+    """
     recent_failures = _recent_failures(project, instance)
+    told = [key for key in outbox.failed_runs if key in recent_failures]
     unsent = list(outbox.unsent)
-    for key, run in recent_failures.items():
-        if key in outbox.failed_runs:
+    for key, record in sorted(recent_failures.items(), key=lambda entry: ended_at(entry[1])):
+        if key in told or ended_at(record) > until:
             continue
+        told.append(key)
+        run = record.dagster_run
         failures = failures_of(instance, run.run_id)
         if _needs_a_message(run, failures):
-            unsent.append(messages.about_failed_run(project.study, run.run_id, failures))
-    return outbox.model_copy(update={"failed_runs": list(recent_failures), "unsent": unsent})
+            unsent.append(messages.about_failed_run(project.study, run.run_id, failures, ended_at(record)))
+    return outbox.model_copy(update={"failed_runs": told, "unsent": unsent})
+
+
+def _without_superseded_failures(outbox: Outbox, project: Project, instance: dg.DagsterInstance) -> Outbox:
+    """Take from the queue each message about a failed run after which a run of the study has succeeded."""
+    if not any(message.failed_at for message in outbox.unsent):
+        return outbox
+    succeeded_at = last_success(instance, project.study)
+    unsent = [message for message in outbox.unsent if not message.failed_at or message.failed_at > succeeded_at]
+    return outbox.model_copy(update={"unsent": unsent})
+
+
+def _with_all_news(outbox: Outbox, project: Project, instance: dg.DagsterInstance) -> Outbox:
+    """Queue a message for each piece of news, in the order of the events.
+
+    New results come first, since publishing them supersedes every earlier failure. A feed that works again is told of
+    before any failure that still stands, so that the last message is no all-clear.
+    """
+    outbox = _with_new_results(outbox, project)
+    if failing_checks(project):
+        outbox = _with_failed_runs(outbox, project, instance, until=last_recorded(project))
+    outbox = _with_feed_news(outbox, project, instance)
+    outbox = _with_failed_runs(outbox, project, instance)
+    return _without_superseded_failures(outbox, project, instance)
 
 
 def _first_outbox(project: Project, instance: dg.DagsterInstance) -> Outbox:
@@ -168,11 +202,7 @@ def tell(project: Project, instance: dg.DagsterInstance, variable: str) -> dg.Sk
         return dg.SkipReason("An earlier tick is still sending.")
     with lock:
         stored = outbox_file.read()
-        outbox = stored or _first_outbox(project, instance)
-        outbox = _with_new_results(outbox, project)
-        outbox = _with_feed_news(outbox, project, instance)
-        # Failed runs come last, so that the news of a mended feed is not the last word on them.
-        outbox = _with_failed_runs(outbox, project, instance)
+        outbox = _with_all_news(stored or _first_outbox(project, instance), project, instance)
         if outbox != stored:
             outbox_file.write(outbox)
         return _send(outbox, outbox_file, variable)

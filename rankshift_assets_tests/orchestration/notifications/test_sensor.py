@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import time
 
 import dagster as dg
@@ -90,6 +91,23 @@ def test_the_attempts_of_one_rebuild_are_told_as_one_failure(monitored, webhook)
     assert webhook.titles == [RUN_FAILED, RUN_FAILED]
 
 
+def test_a_failure_is_told_with_its_time_unless_a_later_run_has_succeeded(monitored, webhook):
+    webhook.capacity = 0
+    fail_a_run(monitored)
+    with pytest.raises(dg.Failure, match="Messages waiting: 1"):
+        monitored.sense()
+    fail_a_run(monitored)
+    monitored.deliver(scores(5300))
+    assert monitored.run_by_hand().success
+    webhook.capacity = 10
+    monitored.sense()
+    assert webhook.titles == [SAME]
+    fail_a_run(monitored)
+    monitored.sense()
+    assert webhook.titles == [SAME, RUN_FAILED]
+    assert re.match(r"On \d{4}-\d\d-\d\d at \d\d:\d\d UTC, the run crashed", webhook.messages[-1]["message"])
+
+
 def test_an_error_that_quotes_a_value_is_not_sent(monitored, webhook, monkeypatch):
     def crash(*_):
         raise ValueError("could not convert 'Jane Doe' to a number")
@@ -112,7 +130,7 @@ def test_a_server_that_refuses_half_way_gets_each_message_once_and_the_url_shows
         monitored.sense()
     webhook.capacity = 10
     monitored.sense()
-    assert webhook.titles == [REFUSED, RUN_FAILED]
+    assert webhook.titles == [RUN_FAILED, REFUSED]
     assert SECRET not in caplog.text + str(failure.getrepr(style="native"))
     files = [path for path in monitored.folder.rglob("*") if path.is_file()]
     assert [path for path in files if SECRET.encode() in path.read_bytes()] == []
