@@ -12,6 +12,10 @@ FREQUENCIES: dict[PeriodLength, str] = {"week": "W", "month": "M", "quarter": "Q
 """The pandas frequency of each length of period, from the shortest to the longest."""
 MOST_BY_DEFAULT = 24
 """The most periods that are reported where a study does not choose their length."""
+FEWEST_FOR_A_TREND = 3
+"""The fewest periods that can show when a model changed. With fewer, shorter periods are reported by default."""
+FEWEST_EVENTS_IN_A_TREND = 15
+"""The fewest events that those shorter periods must hold on average, so that most of them can be scored."""
 MOST_PERIODS = 600
 ROUND_WIDTHS = [digit * 10**power for power in range(19) for digit in (1, 2, 5)]
 """The lengths that a period can have where the times are plain numbers."""
@@ -23,12 +27,19 @@ def _most_periods(events: int) -> int:
 
 
 def _default_length(time: pd.Series, events: int) -> PeriodLength:
-    """Return the shortest calendar period that leaves enough events in each period, or a year if none does."""
+    """Return the shortest calendar period that leaves enough events in each period, or a year if none does.
+
+    If that gives too few periods to show a trend, the next shorter length is taken where its periods can be scored.
+    """
     days = time.dt.normalize().drop_duplicates()
-    for length, frequency in FREQUENCIES.items():
-        if days.dt.to_period(frequency).nunique() <= _most_periods(events):
-            return length
-    return "year"
+    counts = {length: days.dt.to_period(frequency).nunique() for length, frequency in FREQUENCIES.items()}
+    too_short = [length for length in FREQUENCIES if length != "year" and counts[length] > _most_periods(events)]
+    length = next(length for length in FREQUENCIES if length not in too_short)
+    if too_short and counts[length] < FEWEST_FOR_A_TREND:
+        shorter = too_short[-1]
+        if events >= FEWEST_EVENTS_IN_A_TREND * counts[shorter]:
+            return shorter
+    return length
 
 
 def _periods_of_dates(time: pd.Series, by: PeriodLength | None, events: int) -> pd.Series:

@@ -29,3 +29,9 @@ def test_a_periods_name_gives_back_its_span(by):
 def test_the_spans_of_numbers():
     assert span_of("-50 to under 0", are_dates=False) == (-50, 0)
     assert span_of("2007", are_dates=False) == (2006.5, 2007.5)
+
+
+@pytest.mark.parametrize(("events", "periods"), [(77, 4), (40, 1), (700, 11)])
+def test_one_year_is_divided_if_its_parts_can_be_scored(events, periods):
+    days = pd.Series(pd.date_range("2024-01-01", "2024-11-30"))
+    assert periods_by(days, None, events).nunique() == periods
