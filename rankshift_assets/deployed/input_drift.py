@@ -23,6 +23,9 @@ from rankshift_assets.sources.units import find_unit_change, is_vouched
 MOST_NAMED = 10
 MOST_EXTREME = 0.1
 """The share of a numeric predictor's new values that must lie far outside the training range to suggest mixed units."""
+LATEST_CASES = 200
+"""The number of a validation's latest cases that are searched separately for categories that training did not see. A
+category that was renamed recently is still rare among all the cases of a long table."""
 
 
 def _normalised(text: pd.Series) -> pd.Series:
@@ -134,13 +137,31 @@ def unit_steps(inputs: ModelInputs, time: pd.Series, learnt: FittedSchema, same_
     return steps
 
 
-def summary_over_time(drift: BatchDrift, *, has_step: bool) -> InputDrift:
+def _has_new_category(drift: BatchDrift, latest: np.ndarray) -> bool:
+    """Return whether many of all cases, or of those at the positions `latest`, have a category that is not learnt."""
+    if drift.profile.levels is None:
+        return False
+    of_latest = BatchDrift(drift.profile, drift.missing[latest], drift.unusual[latest], drift.extreme[latest])
+    return drift.has_shifted or of_latest.has_shifted
+
+
+def latest_positions(time: pd.Series | None) -> np.ndarray:
+    """Return the positions in `time` of the latest cases, with all that tie with them. Without times there are none."""
+    if time is None:
+        return np.array([], int)
+    return np.flatnonzero(time >= time.nlargest(LATEST_CASES).min())
+
+
+def summary_over_time(drift: BatchDrift, latest: np.ndarray, *, has_step: bool) -> InputDrift:
     """Return the summary of how one predictor in a validation cohort differs from its values in training.
 
     The summary's finding becomes "recoded" if the values jump at some date (`has_step`), or if many lie far outside the
-    training range, since both suggest a change of unit. The finding "vanished" is never replaced.
+    training range, since both suggest a change of unit. It becomes "new_category" if many of all the cases, or of the
+    cases at the positions `latest`, have a category that the model did not learn. "vanished" is never replaced.
     """
     summary = drift.summary()
+    if summary.finding != "vanished" and _has_new_category(drift, latest):
+        return summary.model_copy(update={"finding": "new_category"})
     extreme = np.count_nonzero(drift.extreme)
     is_mixed = drift.profile.levels is None and extreme >= max(SMALLEST_COUNT, MOST_EXTREME * drift.known)
     if summary.finding != "vanished" and (has_step or is_mixed):

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from rankshift_assets.analysis.clinical.alerts import AlertRates, ChosenAlert
+from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, deviates_from_one
 from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
 from rankshift_assets.analysis.clinical.subgroup_alerts import UnalertedSubgroup
 from rankshift_assets.analysis.clinical.subgroups import SubgroupFault
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import TESTED
 from rankshift_assets.schemas import EXTERNAL, SMALLEST_COUNT
@@ -193,22 +195,69 @@ def _severity(fault: SubgroupFault) -> tuple[bool, float]:
     return fault.metric != "auroc", 1 / estimate if estimate > 1 else estimate
 
 
+def _general_miscalibration(clinical: Clinical, algorithm: str) -> Interval | None:
+    """Return a model's O/E over all the tested patients if that ratio is clearly far from 1, and otherwise None."""
+    measures = clinical.measured(clinical.target).get(algorithm)
+    if measures and deviates_from_one(measures.observed_over_expected, *RISKS_OFF):
+        return measures.observed_over_expected
+    return None
+
+
+def _is_worse_than_the_whole(fault: SubgroupFault, overall: Interval | None) -> bool:
+    """Return whether a subgroup's fault is more than the model's `overall` miscalibration, if any, would explain.
+
+    That is so if the group ranks poorly, is off in the other direction, or is clearly further off than the whole.
+    """
+    if fault.metric == "auroc" or not overall or not overall.estimate:
+        return True
+    score = fault.score
+    whole = overall.estimate
+    relative = Interval(estimate=score.estimate / whole, low=score.low / whole, high=score.high / whole)
+    is_further_off = (relative.estimate > 1) == (score.estimate > 1)
+    return is_further_off and deviates_from_one(relative, *RISKS_OFF)
+
+
+def faults_of_their_own(clinical: Clinical, algorithm: str) -> list[SubgroupFault]:
+    """Return a model's faults in subgroups, the worst first, without those that a fault in all patients explains."""
+    overall = _general_miscalibration(clinical, algorithm)
+    faults = [fault for fault in clinical.subgroup_faults if fault.algorithm == algorithm]
+    return sorted((fault for fault in faults if _is_worse_than_the_whole(fault, overall)), key=_severity)
+
+
+def _named_faults(faults: list[SubgroupFault]) -> str:
+    """Return the words that follow a model's name to describe the first few `faults`, and to count the other groups."""
+    worst = faults[:MOST_FAULTS_NAMED]
+    text = f"{'; it '.join(_fault(fault) for fault in worst)}."
+    other_groups = {(row.subgroup, row.level) for row in faults} - {(row.subgroup, row.level) for row in worst}
+    if other_groups:
+        noun = "groups" if len(other_groups) > 1 else "group"
+        text += f" It also fails in {len(other_groups)} more {noun}."
+    return text
+
+
 def subgroup_fault_text(
     clinical: Clinical, algorithm: str, name: str, patients: str | None = None, *, class_weights: bool = False
 ) -> str | None:
     """Return sentences on the subgroups in which an algorithm, called `name`, clearly fails, or None if it has none.
 
-    `patients` names the tested patients, where the words for the target design would not fit them.
+    `patients` names the tested patients, where the words for the target design would not fit them. If the risks are off
+    in all the patients, the sentences say so, and name only the subgroups that fare worse than the whole.
     """
-    faults = sorted((fault for fault in clinical.subgroup_faults if fault.algorithm == algorithm), key=_severity)
+    faults = [fault for fault in clinical.subgroup_faults if fault.algorithm == algorithm]
     if not faults:
         return None
-    worst = faults[:MOST_FAULTS_NAMED]
-    text = f"On {patients or TESTED[clinical.target]}, {name} {'; it '.join(_fault(fault) for fault in worst)}."
-    other_groups = {(row.subgroup, row.level) for row in faults} - {(row.subgroup, row.level) for row in worst}
-    if other_groups:
-        noun = "groups" if len(other_groups) > 1 else "group"
-        text += f" It also fails in {len(other_groups)} more {noun}."
+    distinct = faults_of_their_own(clinical, algorithm)
+    overall = _general_miscalibration(clinical, algorithm)
+    text = f"On {patients or TESTED[clinical.target]}, {name}"
+    if overall and len(distinct) < len(faults):
+        direction = "low" if overall.estimate > 1 else "high"
+        text += (
+            f" gives risks that are too {direction} in general, with {overall.estimate:.2f} times the outcomes that it"
+            " predicted."
+        )
+        text += f" Beyond that, it {_named_faults(distinct)}" if distinct else " No group fares clearly worse."
+    else:
+        text += f" {_named_faults(distinct)}"
     if class_weights and any(fault.metric != "auroc" and fault.score.estimate < 1 for fault in faults):
         text += " Its class weights raise the risks in all groups, so judge the groups again after recalibrating."
     return text

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from rankshift_assets.analysis.shift.batch_drift import TrainingProfile, are_too_few
-from rankshift_assets.deployed.input_drift import drift_warnings, reasons_to_refuse
+from rankshift_assets.deployed.input_drift import drift_warnings, latest_positions, reasons_to_refuse, summary_over_time
 from rankshift_assets.deployed.inputs import as_array
 
 
@@ -94,3 +94,22 @@ def test_the_binomial_test_agrees_with_scipy():
         counts = np.arange(trials + 1)
         expected = stats.binom.cdf(counts, trials, share) < level
         assert [are_too_few(count, trials, share, level) for count in counts] == list(expected)
+
+
+@pytest.mark.parametrize(
+    ("renamed", "finding"),
+    [
+        (slice(0), None),
+        (slice(None, None, 100), None),
+        (slice(-8, None), None),
+        (slice(None, None, 7), "new_category"),
+        (slice(-200, None, 5), "new_category"),
+    ],
+)
+def test_a_new_category_counts_if_many_of_all_or_of_the_latest_cases_have_it(renamed, finding):
+    wards = pd.Series(["north", "south"] * 2000, name="ward")
+    profile = TrainingProfile.of(wards, np.arange(len(wards)), ["north", "south"])
+    values = wards.to_numpy(object, copy=True)
+    values[renamed] = "east"
+    summary = summary_over_time(profile.compare(values), latest_positions(pd.Series(wards.index)), has_step=False)
+    assert (summary.finding, summary.unusual_before) == (finding, 0)

@@ -53,7 +53,7 @@ def test_no_case_counts_just_after_recalibrating(sound):
     assert not reply_to("recalibrate", sound / "model", "new.csv", "--to", "child").is_refusal
     assert not reply_to("validate", "new.csv", "--model", "child").is_refusal
     answer = load_results("results/validation").answer
-    assert answer["headline"].startswith("These data cannot say whether the model holds: no case is left to judge it")
+    assert answer["headline"].startswith("These data cannot say whether the model holds: it learnt from the cases up")
     assert "Keep it" not in answer["headline"]
     assert answer["certainty"] == "To pass a model, 100 cases with the outcome and 100 without are needed."
 

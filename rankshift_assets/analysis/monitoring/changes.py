@@ -4,6 +4,7 @@ The list is worked out afresh from the cases as they now are. Nothing is carried
 that rested on wrong or missing outcomes goes away once those are corrected.
 """
 
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from rankshift_assets.analysis.monitoring.calibration_charts import calibration_
 from rankshift_assets.analysis.monitoring.episodes import ChangeKind, Episode
 from rankshift_assets.analysis.monitoring.figures import StretchFigures, figures_of
 from rankshift_assets.analysis.monitoring.ranking_test import ranking_episodes
-from rankshift_assets.analysis.monitoring.stream import Stream, Time, published_time
+from rankshift_assets.analysis.monitoring.stream import Stream, Time, published_time, start_of_day
 from rankshift_assets.config.study import MonitorConfig
 from rankshift_assets.engine.results import Result, omitted_if_none
 
@@ -50,8 +51,8 @@ class Account(Result):
     """The kinds of change to which the latest cases point, too weakly as yet for a detection."""
     current: StretchFigures
     current_since: Time | None
-    """The time at which the model's last change began or ended, from which on its present performance is measured. It
-    is None if all cases count."""
+    """The time at which the model's last change began or ended, from which on its present performance is measured. A
+    day counts from its midnight. It is None if all cases count."""
     judged_from: Time | None = omitted_if_none()
     """The time of the earliest case with a score and a known outcome. It is None if the cases have no times, and in
     results of an earlier rankshift."""
@@ -83,9 +84,26 @@ def _figures_between(stream: Stream, start: int, end: int, every_score: Stream |
         return figures
     assert stream.time is not None
     assert every_score.time is not None
-    first = int(every_score.time.searchsorted(stream.time[start]))
-    last = len(every_score) if end == len(stream) else int(every_score.time.searchsorted(stream.time[end]))
+    first = int(every_score.time.searchsorted(start_of_day(stream.time[start])))
+    last = len(every_score)
+    if end < len(stream):
+        last = int(every_score.time.searchsorted(start_of_day(stream.time[end])))
     return figures.model_copy(update={"auroc": figures_of(every_score.between(first, last)).auroc})
+
+
+def _in_whole_days(episode: Episode, time: np.ndarray) -> Episode:
+    """Return the episode with its start and its end each moved back to the first case of the same day.
+
+    Changes are published by their day, so only then can a reader select the very cases that were measured.
+    """
+
+    def first_of_the_day(position: int) -> int:
+        return int(time.searchsorted(start_of_day(time[position])))
+
+    recovery = episode.recovery
+    if recovery:
+        recovery = replace(recovery, start=first_of_the_day(recovery.start))
+    return replace(episode, start=first_of_the_day(episode.start), recovery=recovery)
 
 
 def _changes(stream: Stream, time: np.ndarray, episodes: list[Episode], every_score: Stream | None) -> list[Change]:
@@ -133,8 +151,9 @@ def account_of(stream: Stream, monitor: MonitorConfig, every_score: Stream | Non
     changes = []
     current_start = 0
     for finding in findings:
-        changes += _changes(stream, time, finding.episodes, every_score)
-        for episode in finding.episodes:
+        episodes = [_in_whole_days(episode, time) for episode in finding.episodes]
+        changes += _changes(stream, time, episodes, every_score)
+        for episode in episodes:
             current_start = max(current_start, episode.recovery.start if episode.recovery else episode.start)
     account = Account(
         changes=sorted(changes, key=lambda change: (change.since, change.detected)),

@@ -29,6 +29,7 @@ DataProblem = Literal[
     "late_outcomes",
     "outcomes_missing",
     "inputs_damaged",
+    "new_categories",
 ]
 ModelFault = Literal[
     "ranks_worse",
@@ -46,6 +47,8 @@ since its last change, or an AUROC, O/E or slope whose interval reaches past the
 
 RANKING_FAULTS: set[ModelFault] = {"ranks_worse", "ranks_poorly", "below_its_card", "ranks_poorly_in_a_group"}
 """The faults that no recalibration can repair."""
+INPUT_PROBLEMS: set[DataProblem] = {"inputs_damaged", "new_categories"}
+"""The problems of the data that lie in a model's inputs. They can make a model worse, but cannot hide that it is."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,9 @@ class Circumstances:
 
     data_problems: Sequence[DataProblem] = ()
     has_damaged_inputs: bool = False
-    """Whether an input has changed its unit or has gone missing. That is the first thing to mend if the model fails."""
+    """Whether an input has changed its unit or has gone missing. Unless the model holds, that must be mended first."""
+    has_new_categories: bool = False
+    """Whether many cases have a category that the model did not learn, as when a ward has been renamed."""
     auroc_of_every_score: Interval | None = None
     """Where a model scores each encounter repeatedly, the AUROC over all scores since its last change, and otherwise
     None. Monitoring uses only some scores of an encounter, which may rank poorly even in a sound model."""
@@ -150,7 +155,7 @@ def judge(account: Account, current_cases: Stream, circumstances: Circumstances)
     """Return the result and the advice, given a model's account and its cases since the last change.
 
     A model does not hold while a change is active, or if a current figure is clearly past its limit. It holds only if
-    the intervals of all its current figures are within their limits, and the data can be trusted.
+    the intervals of all its current figures are within their limits, and its scores and outcomes can be trusted.
     """
     data_problems = list(circumstances.data_problems)
     faults: list[ModelFault] = [change.kind for change in account.active_changes]
@@ -161,8 +166,6 @@ def judge(account: Account, current_cases: Stream, circumstances: Circumstances)
     result: Outcome
     if faults:
         result = "does_not_hold"
-        if circumstances.has_damaged_inputs:
-            data_problems.append("inputs_damaged")
     elif data_problems:
         result = "incomplete"
     elif current_cases.rarer_class < FEW_EVENTS and not account.changes:
@@ -170,5 +173,9 @@ def judge(account: Account, current_cases: Stream, circumstances: Circumstances)
     else:
         doubts = _doubts(account, current_cases, circumstances)
         result = "unclear" if doubts else "holds"
+    if circumstances.has_damaged_inputs and result != "holds":
+        data_problems.append("inputs_damaged")
+    if circumstances.has_new_categories:
+        data_problems.append("new_categories")
     advice = "check_data" if data_problems else _advice(faults, account, circumstances)
     return Judgement(result=result, advice=advice, faults=faults, doubts=doubts, data_problems=data_problems)

@@ -19,6 +19,11 @@ def published_time(time: np.datetime64 | pd.Timestamp | float) -> Time:
     return float(time)
 
 
+def start_of_day(time: np.datetime64 | float) -> np.datetime64 | float:
+    """Return the midnight at which the day of a date and time begins. A numeric time is returned as it is."""
+    return time.astype("datetime64[D]").astype(time.dtype) if isinstance(time, np.datetime64) else time
+
+
 @dataclass(frozen=True)
 class Stream:
     """Cases with a known outcome, in the order of time. Each array has one entry for each case."""

@@ -17,7 +17,8 @@ NO_CHANCE = 0.001
 """The limit below which something counts as negligible. It serves as the p-value for a change in how often a predictor
 is missing, and as the share of very low training values that still counts as almost none."""
 OUTSIDE = 0.02
-"""The share of a numeric predictor's training values that lie outside its usual range, half at each end."""
+"""The share of a numeric predictor's training values that lie outside its usual range, half at each end. New cases may
+always have this share of unusual values, even of a predictor that had none in training."""
 FEWEST_FOR_A_RANGE = 50
 """The fewest patients with a value from whom a numeric predictor's usual range is worked out."""
 BEYOND_DOUBT = 1e-6
@@ -33,7 +34,7 @@ LEAST_EXCESS = 0.05
 """A predictor has shifted if its share of unusual values exceeds the share in training by more than this much."""
 
 
-Finding = Literal["recoded", "vanished", "coverage", "shifted"]
+Finding = Literal["recoded", "new_category", "vanished", "coverage", "shifted"]
 
 
 def are_too_few(count: int, trials: int, share: float, level: float) -> bool:
@@ -102,7 +103,12 @@ class BatchDrift:
         count = int(np.count_nonzero(self.unusual))
         if count <= least * self.known:
             return False
-        return are_too_few(self.known - count, self.known, 1 - self.profile.outside, level)
+        return are_too_few(self.known - count, self.known, 1 - self.profile.tolerated, level)
+
+    @property
+    def has_shifted(self) -> bool:
+        """Whether the batch has materially more unusual values than the training cases had, beyond any doubt."""
+        return self._is_more_unusual(self.profile.tolerated + LEAST_EXCESS, BEYOND_DOUBT)
 
     def _finding(self) -> Finding | None:
         """Return the first of `vanished`, `recoded`, `coverage` and `shifted` that applies to the predictor, or None.
@@ -116,7 +122,7 @@ class BatchDrift:
             return "recoded"
         if self.coverage_changed:
             return "coverage"
-        if self._is_more_unusual(self.profile.outside + LEAST_EXCESS, BEYOND_DOUBT):
+        if self.has_shifted:
             return "shifted"
         return None
 
@@ -139,7 +145,7 @@ class BatchDrift:
         in training. In both cases the excess must be significant at `level`.
         """
         is_number = self.profile.levels is None
-        least_share = 0.5 if is_number else self.profile.outside + SHARP_CHANGE
+        least_share = 0.5 if is_number else self.profile.tolerated + SHARP_CHANGE
         return self._is_more_unusual(least_share, level)
 
 
@@ -157,7 +163,13 @@ class TrainingProfile(Result):
     plausible: tuple[float, float] | None = None
     """The usual range of a numeric predictor, widened on each side. A value outside it is probably an error."""
     outside: float = OUTSIDE
-    """The share of training values outside the usual range or the learnt categories, and at least 2%."""
+    """The share of training values outside the usual range or the learnt categories. Earlier versions of rankshift
+    stored 2% in place of any smaller share."""
+
+    @property
+    def tolerated(self) -> float:
+        """The share of unusual values that is normal in new cases: the share in training, and at least 2%."""
+        return max(self.outside, OUTSIDE)
 
     @classmethod
     def of(cls, column: pd.Series, patient: np.ndarray, levels: list[str] | None = None) -> "TrainingProfile":
@@ -167,7 +179,7 @@ class TrainingProfile(Result):
         values = column[is_known]
 
         def share_outside(inside: pd.Series) -> float:
-            return max(OUTSIDE, masking.to_ten_cases(1 - inside.mean(), len(values))) if len(values) else OUTSIDE
+            return masking.to_ten_cases(1 - inside.mean(), len(values)) if len(values) else OUTSIDE
 
         if levels is not None:
             return cls(predictor=column.name, known=known, levels=levels, outside=share_outside(values.isin(levels)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from rankshift_assets.analysis.monitoring.judgement import INPUT_PROBLEMS
 from rankshift_assets.analysis.validation.judging import ModelValidation
 
 RESULTS = {
@@ -41,7 +42,7 @@ def alarm_or_blind_spot(validation: ModelValidation) -> str | None:
         return f"{'; '.join(changes)}."
     if validation.not_monitored == "no_time":
         return "nothing was watched, since the cases have no times."
-    problems = [problem for problem in validation.data_problems if problem != "inputs_damaged"]
+    problems = [problem for problem in validation.data_problems if problem not in INPUT_PROBLEMS]
     if problems:
         return f"a change could go unseen ({_in_words(problems)})."
     if validation.not_monitored:

@@ -12,10 +12,8 @@ from rankshift_assets.analysis.clinical.evaluation import Clinical, RisksToEvalu
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks, check_performance
 from rankshift_assets.analysis.clinical.points import observed_risks, thresholds_for_points
 from rankshift_assets.analysis.clinical.subgroups import (
-    FEW_EVENTS,
     OBSERVED_RISK,
     has_few_encounters,
-    independent_cases,
     measure_groups,
 )
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
@@ -68,7 +66,10 @@ class Figures(MetricIntervals):
     """The model's calibration, net benefit, alert rates and subgroup results, on the cases since its last detected
     change, or on all cases if there was none."""
     cases_needed: int | None = None
-    """The number of cases that would hold 100 of each class at this prevalence, or None if there are that many."""
+    """About how many cases, counted from the model's last change, would hold 100 of each class at the prevalence since
+    that change. It is None if there are that many already, or under ten cases from which to tell."""
+    more_cases_needed: int | None = omitted_if_none()
+    """About how many of the `cases_needed` have yet to come."""
     encounters: Encounters | None = omitted_if_none()
     """The results by encounter, for a log of repeated scores. All other figures then count each score as a case."""
     current_encounters: Encounters | None = omitted_if_none()
@@ -133,15 +134,6 @@ def _by_period(rows: pd.DataFrame, settings: MetricSettings, resamples: int) -> 
     return periods
 
 
-def _cases_needed(rows: pd.DataFrame) -> int | None:
-    """Return about how many cases would hold 100 of each class, or None if `rows` already hold that many."""
-    rarer = censoring.rarer_class(independent_cases(rows))
-    if rarer >= FEW_EVENTS:
-        return None
-    # The number is rounded to two digits, since the exact number would reveal a masked count of events.
-    return int(np.ceil(float(f"{len(rows) * FEW_EVENTS / max(rarer, SMALLEST_COUNT):.2g}")))
-
-
 def _alerts(rows: pd.DataFrame, settings: ValidationSettings, facts: ModelFacts) -> list[ChosenAlert]:
     """Return the model's alert threshold as a list of one, or an empty list if the model has no alert."""
     if settings.alert is None:
@@ -192,7 +184,6 @@ def measure(
         return Figures(
             cases=None if masking.is_small(len(rows)) else len(rows),
             positives=None,
-            cases_needed=_cases_needed(rows) or None,
             encounters=by_encounter(rows, [], facts.scores_after_event) if is_log else None,
         )
     if rows["patient_id"].nunique() < SMALLEST_COUNT:
@@ -255,7 +246,6 @@ def measure(
         periods=_by_period(rows, metric_settings, settings.resamples),
         checks=check_performance(calibration, current_rows, references) if calibration else None,
         details=details,
-        cases_needed=_cases_needed(rows),
         encounters=by_encounter(rows, thresholds, facts.scores_after_event) if is_log else None,
         current_encounters=current_encounters,
     )

@@ -13,7 +13,7 @@ from rankshift_assets.analysis.monitoring.changes import Account, account_of
 from rankshift_assets.analysis.monitoring.episodes import ChangeKind
 from rankshift_assets.analysis.monitoring.figures import figures_of
 from rankshift_assets.analysis.monitoring.judgement import Circumstances, DataProblem, Judgement, judge
-from rankshift_assets.analysis.monitoring.stream import Stream, Time, scores_with_new_outcomes
+from rankshift_assets.analysis.monitoring.stream import Stream, Time, scores_with_new_outcomes, start_of_day
 from rankshift_assets.analysis.validation.data_checks import TableSize
 from rankshift_assets.analysis.validation.figures import Figures
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
@@ -105,13 +105,11 @@ class Watched:
     account: Account
     current_start: int
     """The position in `stream` of the first case since the last change."""
-
-    @property
-    def current_since(self) -> np.datetime64 | float | None:
-        """The exact time at which the model's last change began or ended, or None if all its cases are current."""
-        if self.stream.time is None or not self.current_start:
-            return None
-        return self.stream.time[self.current_start]
+    current_since: np.datetime64 | float | None
+    """The midnight, or the numeric time, at which the model's last change began or ended. It is None if all the cases
+    are current."""
+    current_rows: int
+    """The number of rows since the last change. Unlike in `stream`, censored cases and all repeated scores count."""
 
 
 def watch(rows: pd.DataFrame, model: ModelFacts, monitor: MonitorConfig, share_lost: float) -> Watched:
@@ -121,18 +119,38 @@ def watch(rows: pd.DataFrame, model: ModelFacts, monitor: MonitorConfig, share_l
         since = model.late_outcomes.since
         rows = rows[rows["time"] < (pd.Timestamp(since) if isinstance(since, str) else since)]
     every_score = None
+    monitored = rows
     if "encounter_id" in rows:
         every_score = Stream.of(rows, is_probability=False)
-        rows = scores_with_new_outcomes(rows, model.horizon_hours)
+        monitored = scores_with_new_outcomes(rows, model.horizon_hours)
     # If all the missing outcomes were negatives, the observed odds would rise by the factor 1 / (1 - share_lost) with
     # no fault of the model. So the tolerance is widened by that factor.
     widened = monitor.model_copy(update={"tolerance": monitor.tolerance / (1 - share_lost)})
-    stream = Stream.of(rows, is_probability=model.is_probability)
+    stream = Stream.of(monitored, is_probability=model.is_probability)
     account, current_start = account_of(stream, widened, every_score)
     if has_censored_cases:
         # The stretches count only uncensored cases, so subtracting them from a total could reveal a small count.
         account = account.without_counts()
-    return Watched(stream, account, current_start)
+    if stream.time is None or not current_start:
+        return Watched(stream, account, current_start, None, len(rows))
+    since = start_of_day(stream.time[current_start])
+    return Watched(stream, account, current_start, since, int((rows["time"] >= since).sum()))
+
+
+def _two_digits(count: float) -> int:
+    return int(np.ceil(float(f"{count:.2g}")))
+
+
+def _with_cases_needed(figures: Figures, current_cases: Stream, current_rows: int) -> Figures:
+    """Return `figures` with the number of cases that would give 100 of each class since the model's last change.
+
+    The numbers are rounded to two digits, since exact ones would reveal a masked count of events.
+    """
+    if current_cases.rarer_class >= FEW_EVENTS or current_rows < SMALLEST_COUNT:
+        return figures
+    needed = current_rows * FEW_EVENTS / max(current_cases.rarer_class, SMALLEST_COUNT)
+    counts = {"cases_needed": _two_digits(needed), "more_cases_needed": _two_digits(needed - current_rows)}
+    return figures.model_copy(update=counts)
 
 
 def _not_monitored(stream: Stream) -> NotMonitored | None:
@@ -217,12 +235,15 @@ def validation_of(
     circumstances = Circumstances(
         data_problems=_data_problems(model, table, size),
         has_damaged_inputs=_has_damaged_inputs(model),
+        has_new_categories=bool(model.with_new_categories),
         auroc_of_every_score=_auroc_of_every_score(figures, has_changed=watched.current_start > 0),
         card_auroc=model.promised.get("auroc"),
         ranks_poorly_in_a_group=_ranks_poorly_in_a_large_group(figures),
         is_behind_retraining=bool(retraining and retraining.is_clearly_better),
     )
-    judgement = judge(account, stream.between(watched.current_start, len(stream)), circumstances)
+    current_cases = stream.between(watched.current_start, len(stream))
+    judgement = judge(account, current_cases, circumstances)
+    figures = _with_cases_needed(figures, current_cases, watched.current_rows)
     if figures.encounters is None and not model.late_outcomes:
         overall = figures_of(stream) if watched.current_start else account.current
         figures = with_analytic_intervals(figures, overall, account.current)

@@ -77,6 +77,11 @@ class ModelFacts(Result):
     """The time from which nearly all cases have one and the same score, if that lasts to the end of the table. The
     cases from that time on are left out."""
 
+    @property
+    def with_new_categories(self) -> list[str]:
+        """The names of the predictors in which many cases have a category that the model did not learn."""
+        return [row.predictor for row in self.drift if row.finding == "new_category"]
+
     def with_small_counts_masked(self) -> Self:
         """Return a copy in which each count of cases that were left out is None if it is from 1 to 9."""
         counts = ("learnt_from", "of_known_patients", "without_risk")

@@ -182,7 +182,7 @@ class ExportedRisks:
         self, model: "ExportedModel", new: NewCases, inputs: "ModelInputs", time: pd.Series | None
     ) -> Json:
         """Return the fields of `ModelFacts` that say how the `inputs` differ from those of training."""
-        from rankshift_assets.deployed.input_drift import summary_over_time, unit_steps
+        from rankshift_assets.deployed.input_drift import latest_positions, summary_over_time, unit_steps
         from rankshift_assets.deployed.lacking_inputs import require_none_lacking
 
         comparison = model.compare(new, inputs)
@@ -193,9 +193,11 @@ class ExportedRisks:
         if time is not None:
             same_unit = [*getattr(recipe.source, "same_unit", ()), *getattr(self.source, "same_unit", ())]
             steps |= unit_steps(inputs, time, recipe.learnt, same_unit)
+        latest = latest_positions(time)
         return {
             "drift": [
-                summary_over_time(drift, has_step=drift.profile.predictor in steps) for drift in comparison.drifts
+                summary_over_time(drift, latest, has_step=drift.profile.predictor in steps)
+                for drift in comparison.drifts
             ],
             "unit_steps": steps or None,
             "lacking": comparison.lacking or None,

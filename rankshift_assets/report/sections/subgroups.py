@@ -10,7 +10,13 @@ from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupFau
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import STUDY_METRICS, heading
 from rankshift_assets.report.cells import Named, Number, Table
-from rankshift_assets.report.clinical_sentences import main_alert, percent, subgroup_fault_text, without_alerts_text
+from rankshift_assets.report.clinical_sentences import (
+    faults_of_their_own,
+    main_alert,
+    percent,
+    subgroup_fault_text,
+    without_alerts_text,
+)
 from rankshift_assets.report.evaluated_model import EvaluatedModel
 from rankshift_assets.report.names import design_cell
 from rankshift_assets.report.section import Drawing, Section
@@ -131,13 +137,13 @@ def _draw_forest_plot(model: EvaluatedModel, groups: list[SubgroupScores], fault
 
 
 def _forest_plot(model: EvaluatedModel, groups: list[SubgroupScores]) -> Drawing:
-    faulty = {_name(fault) for fault in model.clinical.subgroup_faults if fault.algorithm == model.algorithm}
+    faulty = {_name(fault) for fault in faults_of_their_own(model.clinical, model.algorithm)}
     faulty_first = sorted(groups, key=lambda group: _name(group) not in faulty)
     drawn = [group for group in groups if group in faulty_first[:MOST_DRAWN]]
     patients = model.names.tested
     caption = f"AUROC, and observed over expected outcomes (O/E), in groups of {patients}, with 95% intervals."
     if faulty:
-        caption += " Groups with a fault are yellow."
+        caption += " Groups with a fault of their own are yellow."
     if len(groups) > MOST_DRAWN:
         caption += f" These are {MOST_DRAWN} of {len(groups)} groups; the table has all."
     return Drawing(caption, lambda: _draw_forest_plot(model, drawn, faulty), fold_title="Forest plot of the groups")

@@ -3,6 +3,7 @@
 from rankshift_assets.analysis.monitoring.changes import Change
 from rankshift_assets.analysis.monitoring.episodes import ChangeKind
 from rankshift_assets.analysis.monitoring.figures import StretchFigures
+from rankshift_assets.analysis.monitoring.judgement import INPUT_PROBLEMS
 from rankshift_assets.analysis.monitoring.ranking_test import LEAST_FALL
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.engine.results import Json
@@ -65,6 +66,10 @@ def _early_signs(validation: ModelValidation) -> list[str]:
     return [f"The latest cases suggest that {FAULTS[kind]}, but they are too few to be sure." for kind in kinds]
 
 
+def _why_not_monitored(validation: ModelValidation) -> str:
+    return "no case is left to judge it on" if validation.cases == 0 else "too few outcomes are known"
+
+
 def in_words(validation: ModelValidation) -> list[str]:
     """Return sentences on a model's active changes and on the latest that has ended. The first can stand alone."""
     sentences = []
@@ -78,7 +83,7 @@ def in_words(validation: ModelValidation) -> list[str]:
     if not sentences and validation.not_monitored == "no_time":
         sentences.append("No change could be looked for, since the cases have no times.")
     elif not sentences and validation.not_monitored:
-        sentences.append("No change could be looked for, since too few outcomes are known.")
+        sentences.append(f"No change could be looked for, since {_why_not_monitored(validation)}.")
     elif not sentences and validation.judged_until is not None:
         until = times.last_named(validation.judged_until, validation.model.years_per_time)
         sentences.append(f"No change was found up to {until}.")
@@ -109,10 +114,10 @@ def in_brief(validation: ModelValidation) -> list[str]:
     elif validation.not_monitored == "no_time":
         reply = ["Cannot tell, since the cases have no times."]
     elif validation.not_monitored:
-        reply = ["Cannot tell, since too few outcomes are known."]
+        reply = [f"Cannot tell, since {_why_not_monitored(validation)}."]
     elif validation.early_signs:
         reply = ["Cannot tell yet."]
-    elif validation.data_problems:
+    elif set(validation.data_problems) - INPUT_PROBLEMS:
         reply = ["No change was found, but faulty data could hide one."]
     else:
         reply = ["No change was found."]

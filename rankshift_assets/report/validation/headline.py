@@ -8,6 +8,7 @@ from rankshift_assets.analysis.monitoring.episodes import ChangeKind
 from rankshift_assets.analysis.monitoring.judgement import RANKING_FAULTS, DataProblem, Doubt, ModelFault
 from rankshift_assets.analysis.monitoring.stream import Time
 from rankshift_assets.analysis.validation.judging import ModelValidation
+from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.report.names import TESTED, DisplayNames, proper
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.validation import times
@@ -79,6 +80,30 @@ def failing_groups(validation: ModelValidation) -> list[SubgroupFault]:
     return faults
 
 
+def new_categories(model: ModelFacts) -> str:
+    """Return the clause that names the predictors in which many cases have a category that the model did not learn."""
+    predictors = first_named([f"'{name}'" for name in model.with_new_categories])
+    return f"many cases have a category of {predictors} that the model never saw in training"
+
+
+def _has_learnt_from_most(validation: ModelValidation) -> bool:
+    """Return whether a model has no figures, and most cases were left out because the model had learnt from them."""
+    model = validation.model
+    counts = [1 if count is None else count for count in (model.learnt_from, model.of_known_patients)]
+    return not validation.auroc and sum(counts) > (1 if validation.cases is None else validation.cases)
+
+
+def why_too_few(validation: ModelValidation) -> str:
+    """Return a clause on why a model has too few cases to be judged, such as that it learnt from them."""
+    model = validation.model
+    if not _has_learnt_from_most(validation):
+        return "no case is left to judge it on" if validation.cases == 0 else "too few outcomes are known"
+    if model.learnt_from == 0 or model.learnt_until is None:
+        return f"it learnt from the patients of {'all' if validation.cases == 0 else 'most of'} these cases"
+    later = "no later case has" if validation.cases == 0 else "too few later cases have"
+    return f"it learnt from the cases up to {times.named(model.learnt_until)}, and {later} a known outcome"
+
+
 def ongoing(change: Change) -> str:
     """Return a clause on an active change, such as "its risks have been too low since about 2024-03-01"."""
     if change.before is None:
@@ -110,6 +135,8 @@ def data_problem(problem: DataProblem, validation: ModelValidation) -> str:
     if problem == "outcomes_missing":
         share = "over a tenth" if validation.share_lost is None else f"{validation.share_lost:.0%}"
         return f"{share} of the outcomes are missing"
+    if problem == "new_categories":
+        return new_categories(validation.model)
     return "some of its inputs are damaged"
 
 
@@ -168,7 +195,7 @@ def finding(name: str, validation: ModelValidation) -> str:
     if validation.result == "incomplete":
         reason = data_problem(validation.data_problems[0], validation)
     elif validation.result == "too_few":
-        reason = "no case is left to judge it on" if validation.cases == 0 else "too few outcomes are known"
+        reason = why_too_few(validation)
     else:
         reason = _doubt(validation)
     return f"These data cannot say whether {names(name)} holds: {reason}."
@@ -192,6 +219,8 @@ def _action(validation: ModelValidation) -> str:
         late = validation.model.late_outcomes
         if problem == "late_outcomes" and late and late.stated_delay is not None:
             return "Check the data: the stated 'outcome_delay' seems too short."
+        if problem == "new_categories":
+            return f"Check the data: {new_categories(validation.model)}."
         return CHECKS[problem]
     if validation.advice == "retrain":
         if validation.retraining and validation.retraining.is_clearly_better:
@@ -204,6 +233,8 @@ def _action(validation: ModelValidation) -> str:
     if validation.advice == "recalibrate":
         since = validation.current_since
         return "Recalibrate it." if since is None else f"Recalibrate it on the cases since {times.named(since)}."
+    if _has_learnt_from_most(validation):
+        return "Validate it on cases that it has not learnt from."
     if not validation.auroc:
         return "Validate it again once more cases with known outcomes can be counted."
     return "Keep it." if validation.result == "holds" else "Keep it for now, and validate it again on more cases."
@@ -253,9 +284,14 @@ def certainty(validation: ModelValidation) -> str:
 
 
 def needed_to_pass(validation: ModelValidation) -> str:
-    """Return a sentence on how many outcomes, and so how many cases, it takes to find that a model holds."""
+    """Return a sentence on how many outcomes, and so how many more cases, it takes to find that a model holds."""
     needed = f"To pass a model, {FEW_EVENTS} cases with the outcome and {FEW_EVENTS} without are needed"
-    if not validation.cases_needed:
+    if validation.current_since is not None:
+        needed += " since its last change"
+    more = validation.more_cases_needed
+    if not more:
         return f"{needed}."
-    unit = "scores" if validation.encounters else "cases"
-    return f"{needed}, which takes {'about' if validation.auroc else 'at least'} {validation.cases_needed:,} {unit}."
+    unit = "score" if validation.encounters else "case"
+    if more > 1:
+        unit += "s"
+    return f"{needed}, which takes {'about' if validation.current.auroc else 'at least'} {more:,} more {unit}."

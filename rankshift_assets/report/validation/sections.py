@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rankshift_assets.analysis.shift.batch_drift import OUTSIDE
 from rankshift_assets.analysis.validation.figures import PeriodFigures
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.engine.results import Json
@@ -23,6 +24,7 @@ MOST_OPEN_PERIODS = 12
 """A table of more periods than this is folded away, since the figure by period shows the same scores."""
 DRIFT_FINDINGS = {
     "recoded": "another unit or code?",
+    "new_category": "a category that training did not see",
     "vanished": "missing",
     "coverage": "known more or less often",
     "shifted": "more unusual values",
@@ -90,7 +92,10 @@ def _scores_table(validation: ModelValidation) -> Table:
 
 def overall(name: str, validation: ModelValidation) -> Section:
     """Return the section on whether the existing model `name` holds on the study's patients as a whole."""
-    caveats = ["If a model's alerts led to care that prevented outcomes, the model looks worse than it is."]
+    caveats = []
+    # A model whose risks are too high gets a warning that says the same.
+    if "too_high" not in validation.faults:
+        caveats.append("If a model's alerts led to care that prevented outcomes, the model looks worse than it is.")
     if not validation.model.is_export:
         caveats.append("Nothing shows that a column's scores were made before the outcomes, or without these patients.")
     return Section(
@@ -155,6 +160,11 @@ def over_time(name: str, validation: ModelValidation) -> Section:
     )
 
 
+def _unusual_in_training(share: float) -> Number | Named:
+    """Return the cell for the share of unusual training values. Earlier exports hold 2% for any smaller share."""
+    return Named("", f"{OUTSIDE:.0%} or less") if share == OUTSIDE else Number(share, ".0%")
+
+
 def input_drift(name: str, validation: ModelValidation) -> Section | None:
     """Return the section on how an exported model's inputs differ from its training data, if they were compared."""
     if not (validation.model.drift and validation.auroc):
@@ -164,7 +174,7 @@ def input_drift(name: str, validation: ModelValidation) -> Section | None:
             "Predictor": row.predictor,
             "Known in training": Number(row.known_before, ".0%"),
             "Known now": Number(row.known, ".0%"),
-            "Unusual in training": Number(row.unusual_before, ".0%"),
+            "Unusual in training": _unusual_in_training(row.unusual_before),
             "Unusual now": Number(row.unusual, ".0%"),
             "Finding": DRIFT_FINDINGS.get(row.finding or "", ""),
         }

@@ -1,7 +1,7 @@
 """The sentences and the warnings that follow the headline on an existing model."""
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.monitoring.judgement import DataProblem
+from rankshift_assets.analysis.monitoring.judgement import INPUT_PROBLEMS, DataProblem
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.deployed.recipe import FITTED_ON_SYNTHETIC
@@ -16,7 +16,7 @@ from rankshift_assets.report.cautions import (
     fault_in_words,
 )
 from rankshift_assets.report.cells import Number
-from rankshift_assets.report.clinical_sentences import subgroup_fault_text
+from rankshift_assets.report.clinical_sentences import faults_of_their_own, subgroup_fault_text
 from rankshift_assets.report.names import capital, proper
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.validation import encounters, external, times, versions
@@ -26,6 +26,7 @@ from rankshift_assets.report.validation.headline import (
     failing_groups,
     names_of,
     needed_to_pass,
+    new_categories,
     patients_of,
 )
 from rankshift_assets.schemas import SMALLEST_COUNT
@@ -62,6 +63,19 @@ def damaged_inputs(model: ModelFacts) -> list[str]:
     return texts
 
 
+def _of_new_categories(validation: ModelValidation) -> list[Caution]:
+    """Return a warning if many cases have a category that the model did not learn, minor if the headline says so."""
+    if not validation.model.with_new_categories:
+        return []
+    text = f"{capital(new_categories(validation.model))}."
+    detail = (
+        f"{text} Their risks may be wrong, and more cases will not mend that. If a category was renamed, give it its"
+        " old name, which the model's card lists. If the category is really new, retrain the model to learn it."
+    )
+    is_in_headline = validation.data_problems[:1] == ["new_categories"]
+    return [Caution(kind="new_categories", text=text, detail=detail, is_minor=is_in_headline)]
+
+
 def _of_damaged_inputs(model: ModelFacts) -> list[Caution]:
     names = [row.predictor for row in model.drift if row.finding in DRIFTS]
     return [
@@ -87,8 +101,8 @@ def _of_data_problem(problem: DataProblem, validation: ModelValidation) -> Cauti
 
 
 def _data_warnings(validation: ModelValidation) -> list[Caution]:
-    problems = [problem for problem in validation.data_problems if problem != "inputs_damaged"]
-    warnings = _of_damaged_inputs(validation.model)
+    problems = [problem for problem in validation.data_problems if problem not in INPUT_PROBLEMS]
+    warnings = _of_damaged_inputs(validation.model) + _of_new_categories(validation)
     warnings += [_of_data_problem(problem, validation) for problem in problems]
     table = validation.table
     if table and table.was_once_larger and "table_shrank" not in problems:
@@ -114,7 +128,8 @@ def _below_its_card(validation: ModelValidation) -> Caution:
 def _of_failing_groups(name: str, validation: ModelValidation) -> list[Caution]:
     """Return a warning on the groups in which a model fails, unless a fault in all the patients explains them."""
     faults = validation.faults
-    groups = failing_groups(validation)
+    distinct = faults_of_their_own(validation.details, name) if validation.details else []
+    groups = [group for group in failing_groups(validation) if group in distinct]
     if "too_low" in faults or "too_high" in faults:
         groups = [group for group in groups if group.metric == "auroc"]
     if not (validation.details and groups) or "ranks_worse" in faults or "ranks_poorly" in faults:
@@ -190,8 +205,8 @@ def on_whom(validation: ModelValidation) -> list[str]:
     text = [f"{cases} cases count{seen}.", *encounters.on_whom(validation), *versions.on_whom(model)]
     if validation.pending != 0:
         text.append(
-            f"Another {_count(validation.pending)} {unit}{versions.of_all(model)} are pending: their outcomes are not"
-            " known, or they are so recent that only the quick outcomes would be."
+            f"Another {_count(validation.pending)} {unit}{versions.of_all(model)} are left out, because their"
+            " outcomes are blank or because they are so recent that only the quick outcomes would be known."
         )
     if model.learnt_from != 0 and model.learnt_until is not None:
         text.append(
@@ -218,7 +233,7 @@ def current_cases(validation: ModelValidation) -> str | None:
     if not since:
         return None
     count = "" if validation.current.cases is None else f"{validation.current.cases:,} "
-    return f"The key figures are of the {count}known outcomes{since}, when it last changed."
+    return f"The key figures are of the {count}cases with a known outcome{since}, when it last changed."
 
 
 def about_the_figures(validation: ModelValidation) -> list[str]:

@@ -202,7 +202,7 @@ class TimeToEventOutcome(ConfigModel):
 
     @property
     def in_brief(self) -> str:
-        return f"'{self.event}' within a follow-up '{self.follow_up}' of {self.horizon:g}"
+        return f"'{self.event}' by follow-up time {self.horizon:g}"
 
     def _follow_up(self, table: RawTable) -> pd.Series:
         column = table[self.follow_up]

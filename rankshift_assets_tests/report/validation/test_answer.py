@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.analysis.shift.batch_drift import InputDrift
 from rankshift_assets.analysis.validation.calendar import periods_by
 from rankshift_assets.analysis.validation.check_findings import alarm_or_blind_spot, why_not_passed
 from rankshift_assets.analysis.validation.figures import ValidationSettings, as_predictions, measure
@@ -16,7 +17,7 @@ from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.analysis.validation.versions import VersionFigures
 from rankshift_assets.config.study import MonitorConfig
-from rankshift_assets.report.sections import calibration
+from rankshift_assets.report.sections import calibration, subgroups
 from rankshift_assets.report.validation import encounters, headline, sections
 from rankshift_assets.report.validation.answer import answer_of
 from rankshift_assets.report.validation.plot import period_drawing
@@ -171,7 +172,7 @@ def test_counts_of_a_log_say_of_which_time_and_versions_they_are():
     assert f"of {len(log[log['time'] >= since]) // 2:,} encounters since {since} " in text
     assert "have an alert beforehand" in text
     assert "40 scores of all versions were made at or after the event" in text
-    assert "Another 17 scores of all versions are pending" in text
+    assert "Another 17 scores of all versions are left out, because their outcomes are blank or" in text
     assert "--event-time" not in text
 
 
@@ -225,3 +226,53 @@ def test_the_advice_says_that_lacking_inputs_may_explain_a_failure():
     )
     assert answer.main_warnings[0] == "These data lack 2 of its inputs, with 24.4% of its importance."
     assert "lack" not in headline.advice(validated(cases_of((4000, 1)), model))
+
+
+@pytest.mark.parametrize(
+    ("stretch", "result"),
+    [((4000, 1), "holds"), ((1200, 1.1), "unclear"), ((300, 1), "too_few"), ((2000, 3), "does_not_hold")],
+)
+def test_a_category_that_training_did_not_see_is_in_the_headline(stretch, result):
+    ward = InputDrift(predictor="ward", known_before=1, known=1, unusual_before=0, unusual=0.15, finding="new_category")
+    validation = validated(cases_of(stretch), ModelFacts(is_export=True, drift=[ward]))
+    assert (validation.result, validation.advice) == (result, "check_data")
+    answer = answer_of({"model": validation})
+    assert answer.headline.endswith(
+        "Check the data: many cases have a category of 'ward' that the model never saw in training."
+    )
+    assert "never saw" not in " ".join(answer.main_warnings)
+    assert "could hide" not in text_of(validation)
+
+
+def test_the_stated_day_selects_the_very_cases_of_the_figures_and_of_the_cases_needed():
+    cases = cases_of((2000, 1), (1200, 0.25))
+    cases["time"] += pd.to_timedelta(cases.index % 20, "h")
+    validation = validated(cases)
+    current = cases[cases["time"] >= validation.current_since]
+    assert validation.current.cases == len(current) < len(cases)
+    assert validation.current.auroc.estimate == pytest.approx(roc_auc_score(current["outcome"], current["risk"]))
+    events = current["outcome"].sum()
+    assert events < 100 < cases["outcome"].sum()
+    assert validation.more_cases_needed == pytest.approx((100 - events) * len(current) / events, rel=0.05)
+    text = text_of(validation)
+    assert f"since its last change, which takes about {validation.more_cases_needed:,} more cases." in text
+    assert f"{len(current):,} cases with a known outcome since" in text
+    assert not any("prevent" in caveat for caveat in sections.overall("risk", validation).caveats)
+
+
+def test_the_headline_says_that_the_model_learnt_from_the_cases():
+    model = ModelFacts(is_export=True, learnt_from=3000, learnt_until="2019-12-31")
+    assert headline.headline("model", validated(cases_of((30, 1)), model)) == (
+        "These data cannot say whether the model holds: it learnt from the cases up to 2019-12-31, and too few later"
+        " cases have a known outcome. Validate it on cases that it has not learnt from."
+    )
+
+
+@pytest.mark.parametrize("odds_in_b", [0.45, 0.08])
+def test_a_general_fault_is_not_blamed_on_the_groups_that_only_share_it(odds_in_b):
+    cases = cases_of((6000, 0.45), (3000, odds_in_b)).assign(ward=["a"] * 6000 + ["b"] * 3000)
+    cases["time"] = np.random.default_rng(0).permutation(cases["time"])
+    answer = subgroups.section(sections.evaluated_model("risk", validated(cases, groups=["ward"]))).answer
+    assert "too high in general" in answer
+    assert "'ward: a'" not in answer
+    assert ("'ward: b'" in answer) == (odds_in_b < 0.45)
