@@ -135,6 +135,7 @@ def validate(
     extra_columns: StrPath | None = None,
     trained_on: Results | StrPath | None = None,
     accept_missing: bool = False,
+    missing: str | Sequence[str] = (),
     duplicates: str | None = None,
     by: str | None = None,
     out: StrPath | None = None,
@@ -159,6 +160,7 @@ def validate(
         extra_columns: With a release, the file in place of the one that the model's study joined to its own.
         trained_on: For a model of MIMIC-IV or MEDS: its study's results, whose patients are left out, or "none".
         accept_missing: Whether to go on if another hospital's data lack some of the model's inputs.
+        missing: Texts that mean "unknown" in any column, such as "clotted".
         duplicates: "keep" or "drop", for rows that repeat far beyond chance.
         by: The length of the periods: "week", "month", "quarter" or "year".
         out: The folder to publish the report in. Without it, no file is kept.
@@ -186,6 +188,7 @@ def validate(
         extra_columns=None if extra_columns is None else Path(extra_columns).expanduser(),
         trained_on=as_trained_on(trained_on),
         accept_missing=accept_missing,
+        missing=missing,
         by=by,
         outcome_delay=outcome_delay,
         outcome=outcome,

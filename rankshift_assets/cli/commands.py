@@ -72,6 +72,12 @@ trained_on = click.option(
 accept_missing = click.option(
     "--accept-missing", is_flag=True, help="Continue even if another hospital's data lack some of the model's inputs."
 )
+missing_codes = click.option(
+    "--missing",
+    metavar="TEXT",
+    multiple=True,
+    help="A text that means 'unknown' in any column, such as 'clotted'. You can repeat this option.",
+)
 extra_columns_file = click.option(
     "--extra-columns",
     metavar="FILE",
@@ -319,6 +325,7 @@ def export(study: Path, to: Path, algorithm: str | None, tested: bool, out: Path
     "--accept-drift", is_flag=True, help="Score the cases even if they clearly differ from the model's training data."
 )
 @accept_missing
+@missing_codes
 def predict(
     model: Path,
     cases: Path,
@@ -329,6 +336,7 @@ def predict(
     explain: bool,
     accept_drift: bool,
     accept_missing: bool,
+    missing: tuple[str, ...],
 ) -> None:
     """Predict risks with an exported model.
 
@@ -347,6 +355,7 @@ def predict(
         explain=explain,
         accept_drift=accept_drift,
         accept_missing=accept_missing,
+        missing=missing,
     )
 
 
@@ -404,6 +413,7 @@ def predict(
 @extra_columns_file
 @trained_on
 @accept_missing
+@missing_codes
 @repeated_rows
 @click.option(
     "--by",
@@ -454,7 +464,9 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
 @encounter_column
 @event_time_column
 @horizon_hours
+@missing_codes
 @repeated_rows
+@alert_option("on these cases")
 @click.option(
     "--accept-drift",
     is_flag=True,

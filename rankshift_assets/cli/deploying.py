@@ -1,10 +1,12 @@
 """The commands `export`, which takes a model out of a study, and `predict`, which scores cases with that model."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from rankshift_assets.cli.study_keys import IN_THE_MODELS_STUDY, saying_where_keys_go
 from rankshift_assets.deployed.model import NO_CAUSE, load_model
 from rankshift_assets.engine.files import atomic_write, remove_dead_drafts, sha256
 from rankshift_assets.engine.records import read_model_lineage
@@ -76,6 +78,7 @@ def predict(
     explain: bool = False,
     accept_drift: bool = False,
     accept_missing: bool = False,
+    missing: Sequence[str] = (),
 ) -> None:
     """Score new cases with the exported model in `folder`, and write their risks to the file `to`."""
     if to.suffix.lower() not in (".csv", ".parquet") or not to.parent.is_dir():
@@ -85,14 +88,16 @@ def predict(
             to, folder, [path for path in (cases, measurements, extra_columns) if path], overwrite=overwrite
         )
     model = load_model(folder)
-    scored = model.score(
-        cases,
-        measurements,
-        extra_columns=extra_columns,
-        explain=explain,
-        accept_drift=accept_drift,
-        accept_missing=accept_missing,
-    )
+    with saying_where_keys_go(["missing", "measurements"], IN_THE_MODELS_STUDY):
+        scored = model.score(
+            cases,
+            measurements,
+            extra_columns=extra_columns,
+            explain=explain,
+            accept_drift=accept_drift,
+            accept_missing=accept_missing,
+            missing=missing,
+        )
     risks = scored.risks.assign(data="synthetic") if scored.risks.attrs["synthetic"] else scored.risks
     remove_dead_drafts(to.parent)
     with atomic_write(to) as draft, removed_on_termination(draft.parent):
@@ -101,7 +106,8 @@ def predict(
         else:
             _write_csv(risks, draft)
     warn(scored.warnings)
-    sentences = [f"Wrote {risks['risk'].count():,} risks to {to}.", *status(model.recipe)]
+    count = risks["risk"].count()
+    sentences = [f"Wrote {count:,} {'risk' if count == 1 else 'risks'} to {to}.", *status(model.recipe)]
     if explain:
         sentences.append(NO_CAUSE)
     print(" ".join(sentences))

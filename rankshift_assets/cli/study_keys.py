@@ -13,6 +13,7 @@ KEYS = {*TablesConfig.model_fields, *MeasurementsConfig.model_fields}
 """The keys that a study file can have in the `source` section for tables."""
 LIKE_COLUMNS = {"outcome", "time", "site", "signal", "value", "timestamp", "start"}
 """The study keys that are also common names of columns. They count as keys only with the prefix `source.`."""
+IN_THE_MODELS_STUDY = "Correct the data, or set the key in the study that made the model, and export it again."
 
 
 def keys_named_in(message: str) -> list[str]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from rankshift_assets.cli.study_keys import saying_where_keys_go
+from rankshift_assets.cli.study_keys import IN_THE_MODELS_STUDY, saying_where_keys_go
 from rankshift_assets.config.loading import as_yaml, validated
 from rankshift_assets.engine.files import atomic_write, set_aside
 from rankshift_assets.engine.results import digest
@@ -11,8 +11,18 @@ from rankshift_assets.operations.written_model import WrittenModel
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.validation_study import validation_study
 
-KEYS_WITH_OPTIONS = ("outcome", "time", "time_zone", "id", "patient", "encounter", "site", "duplicates", "measurements")
-IN_THE_MODELS_STUDY = "Correct the data, or set the key in the study that made the model, and export it again."
+KEYS_WITH_OPTIONS = (
+    "outcome",
+    "time",
+    "time_zone",
+    "id",
+    "patient",
+    "encounter",
+    "site",
+    "duplicates",
+    "measurements",
+    "missing",
+)
 
 
 def _signed(keys: str) -> str:
@@ -40,9 +50,13 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
         f"Correct the data, or copy {file}, set the key under 'source' there, and give the copy to `rankshift run`."
     )
     if options.get("model"):
-        advice += " A key for the model's inputs counts only in the study that made the model."
+        advice += " A key for the model's inputs, other than `missing`, counts only in the study that made the model."
+    how_to_watch = (
+        f"To watch the model as the table grows, copy {file} to watch.yaml, change the copy's 'name', and run:"
+        f" rankshift ui watch.yaml --out {out}"
+    )
     with saying_where_keys_go(KEYS_WITH_OPTIONS, advice):
-        run(file, out, closing=lambda _: print(f"To watch it as the file grows: rankshift ui {file} --out {out}"))
+        run(file, out, closing=lambda _: print(how_to_watch))
 
 
 def recalibrate(model: Path, cases: Path, to: Path, out: Path = Path("results"), **options: Any) -> None:
@@ -55,7 +69,7 @@ def recalibrate(model: Path, cases: Path, to: Path, out: Path = Path("results"),
     from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 
     with saying_where_keys_go(
-        ["outcome", "time", "id", "patient", "encounter", "duplicates", "measurements"], IN_THE_MODELS_STUDY
+        ["outcome", "time", "id", "patient", "encounter", "duplicates", "measurements", "missing"], IN_THE_MODELS_STUDY
     ):
         recipe = recalibrate(model, cases, to, **options)
     record_recalibration(out, to, recipe)

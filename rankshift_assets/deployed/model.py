@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -34,7 +35,9 @@ from rankshift_assets.sources.files.typed import with_named_index
 from rankshift_assets.sources.interface import NewCases, ReadContext
 from rankshift_assets.sources.release import EXTRA_COLUMNS, Release
 from rankshift_assets.sources.summary import summarise
+from rankshift_assets.sources.tables.config import MissingKey, listed_codes
 from rankshift_assets.sources.tables.plain_tables import PlainTables
+from rankshift_assets.sources.tables.source import TablesSource
 
 FrameOrPath: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 NOT_SCORED = "outside the study's rules"
@@ -129,13 +132,18 @@ class ExportedModel:
                 risks = recalibration.line(risks)
         return risks
 
-    def _new_cases(self, context: ReadContext, layout: PlainTables | None) -> NewCases:
+    def _new_cases(self, context: ReadContext, layout: PlainTables | None, missing: MissingKey | None) -> NewCases:
         recipe = self.recipe
-        if layout is None:
-            return recipe.source.new_cases(context, recipe.eras, self._learnt)
-        rules = recipe.input_rules
-        assert rules
-        return layout.read_inputs(context, self._learnt, rules, recipe.window_hours)
+        if layout:
+            rules = recipe.input_rules
+            assert rules
+            return layout.with_missing(missing or []).read_inputs(context, self._learnt, rules, recipe.window_hours)
+        source = recipe.source
+        if missing:
+            if not isinstance(source, TablesSource):
+                raise InputError("--missing is for a table of cases. These files are read by the model's own rules.")
+            source = source.with_missing(missing)
+        return source.new_cases(context, recipe.eras, self._learnt)
 
     def read(
         self,
@@ -144,13 +152,14 @@ class ExportedModel:
         skips_repeated_ids: bool = False,
         layout: PlainTables | None = None,
         extracted: ReadContext | None = None,
+        missing: MissingKey | None = None,
     ) -> tuple[NewCases, ModelInputs]:
         """Read new cases by the rules of the model's study, and return the parsed cases and the model's input arrays.
 
         `origins` holds a file or data frame for "cases" and perhaps "measurements". The arrays cover only the cases
         that meet the inclusion rules. `layout` is given if a MIMIC-IV or MEDS model is to read another hospital's plain
         tables, and names their columns. `extracted` is given if a running study has already filtered the large files,
-        so that its copies are reused.
+        so that its copies are reused. `missing` holds codes for a missing value, beyond those of the model's study.
         """
         recipe = self.recipe
         hourly = None
@@ -172,7 +181,7 @@ class ExportedModel:
             )
             if extracted:
                 context = replace(context, release=extracted.release, extract=extracted.extract, has_extract=True)
-            new = self._new_cases(context, layout)
+            new = self._new_cases(context, layout, missing)
             features = new.static
             if new.rows is not None:
                 features = summarise(new.static, new.rows, recipe.learnt.signals)
@@ -241,6 +250,7 @@ class ExportedModel:
         explain: bool = False,
         accept_drift: bool = False,
         accept_missing: bool = False,
+        missing: str | Sequence[str] = (),
     ) -> Scored:
         """Return the same table as `predict`, together with the warnings, which this method does not raise."""
         origins = {"cases": as_origin("cases", cases)}
@@ -251,7 +261,7 @@ class ExportedModel:
             if layout or not getattr(self.recipe.source, EXTRA_COLUMNS, None):
                 raise InputError("Extra columns are only for a release, and a model whose study had 'extra_columns'.")
             origins[EXTRA_COLUMNS] = as_origin(EXTRA_COLUMNS, extra_columns)
-        new, inputs = self.read(origins, layout=layout)
+        new, inputs = self.read(origins, layout=layout, missing=listed_codes(missing))
         comparison = self.compare(new, inputs)
         drifts = comparison.drifts
         doubts = input_drift.other_unit_reasons(comparison.other_units)
@@ -299,13 +309,15 @@ class ExportedModel:
         explain: bool = False,
         accept_drift: bool = False,
         accept_missing: bool = False,
+        missing: str | Sequence[str] = (),
     ) -> pd.DataFrame:
         """Return the columns `case_id`, `risk`, `flagged` and any `alert`, in the order and with the index of `cases`.
 
         `explain` adds each predictor's contribution to the log odds, which is not a causal effect. A batch that clearly
         differs from the training cases is refused, unless `accept_drift` is set. Another hospital's tables that lack
         some of the inputs of a MIMIC-IV or MEDS model are refused, unless `accept_missing` is set. `extra_columns`
-        takes the place of the file that a study of MIMIC-IV joined to its release.
+        takes the place of the file that a study of MIMIC-IV joined to its release. `missing` lists texts that mean
+        "unknown" in any column, such as "clotted", beyond those that the model's study listed.
         """
         scored = self.score(
             cases,
@@ -314,6 +326,7 @@ class ExportedModel:
             explain=explain,
             accept_drift=accept_drift,
             accept_missing=accept_missing,
+            missing=missing,
         )
         if scored.warnings:
             warnings.warn("\n".join(scored.warnings), stacklevel=2)

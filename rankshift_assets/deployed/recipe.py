@@ -101,6 +101,14 @@ class Training(Result):
     """Whether the model was trained with class weights, so that its risks are too high unless it is recalibrated."""
 
 
+class AlertLoad(Result):
+    """A model's alerts at one threshold, on the cases of a recalibration. A rate is None where it is masked."""
+
+    threshold: float
+    alerts_per_1000: float | None
+    sensitivity: float | None
+
+
 class RecalibrationRecord(Result):
     line: Recalibration
     cases: int | None
@@ -122,6 +130,10 @@ class RecalibrationRecord(Result):
     """
     lacking: list[str] | None = omitted_if_none()
     """The model's inputs that the cases lacked, if they lacked any."""
+    alerts_before: AlertLoad | None = omitted_if_none()
+    """The alerts that the model raised on the cases before it was recalibrated, or None if it had no threshold."""
+    alerts_after: AlertLoad | None = omitted_if_none()
+    """The alerts that the recalibrated model raises on the same cases, or None if it has no threshold."""
 
 
 class InputFacts(Result):

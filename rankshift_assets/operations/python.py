@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +112,8 @@ def recalibrate(
     duplicates: str | None = None,
     accept_drift: bool = False,
     accept_missing: bool = False,
+    missing: str | Sequence[str] = (),
+    alert: Mapping[str, float] | None = None,
     out: StrPath = "results",
 ) -> WrittenModel:
     """Write an exported model anew, with its risks fitted to the outcomes of cases that it has not learnt from.
@@ -131,6 +133,8 @@ def recalibrate(
         duplicates: "keep" or "drop", for rows that repeat far beyond chance.
         accept_drift: Whether to go on if an input seems to have another unit, or is unlike training.
         accept_missing: Whether to go on if another hospital's data lack some of the model's inputs.
+        missing: Texts that mean "unknown" in any column, such as "clotted".
+        alert: A threshold or an aim in place of the model's own, such as {"sensitivity": 0.8}.
         out: The folder of results whose UI shows the new model with its parent, if any study has been run there.
 
     Example:
@@ -168,6 +172,8 @@ def recalibrate(
                 duplicates=duplicates,
                 accept_drift=accept_drift,
                 accept_missing=accept_missing,
+                missing=missing,
+                alert=alert,
             )
     record_recalibration(Path(out), target, recipe)
     return _with_warnings(WrittenModel.recalibrated(recipe, target))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankshift_assets.deployed.recipe import CARD, Recipe
+from rankshift_assets.report.card.alert_change import alert_change
 from rankshift_assets.report.card.status import status
 
 
@@ -36,11 +37,12 @@ class WrittenModel:
     def recalibrated(cls, recipe: Recipe, to: Path) -> "WrittenModel":
         """Return the description of the model that `recalibrate` has written to `to`."""
         line = recipe.recalibrations[-1].line
-        summary = (
-            f"The new log odds are {line.intercept:+.3f} + {line.slope:.3f} times the old ones."
-            f" {' '.join(status(recipe))}\nRead {to / CARD}. Validate it on cases that did not recalibrate it."
-        )
-        return cls(to.absolute(), recipe.algorithm, summary, recipe.warnings)
+        correction = f"The new log odds are {line.intercept:+.3f} + {line.slope:.3f} times the old ones."
+        paragraphs = [" ".join([correction, *status(recipe)])]
+        if alerts := alert_change(recipe):
+            paragraphs.append(alerts)
+        paragraphs.append(f"Read {to / CARD}. Validate it on cases that did not recalibrate it.")
+        return cls(to.absolute(), recipe.algorithm, "\n".join(paragraphs), recipe.warnings)
 
     @property
     def card(self) -> str:

@@ -8,6 +8,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.learnt_patients import NEEDS_TRAINED_ON
 from rankshift_assets.pipeline.model_source import model_source
+from rankshift_assets.sources.tables.config import combined_codes, listed_codes
 
 
 def _trained_on(given: str | Path | None, recipe: Recipe) -> str | None:
@@ -71,6 +72,7 @@ def validation_study(
     event_time: str | None = None,
     horizon_hours: float | None = None,
     subgroup: Sequence[str] = (),
+    missing: str | Sequence[str] = (),
     by: str | None = None,
     outcome_delay: float | None = None,
     alert: Mapping[str, float] | None = None,
@@ -79,6 +81,7 @@ def validation_study(
     """Return the keys of the study that validates one model on `cases`: a table, or a source's own files.
 
     `columns` are further keys of the study's source, such as `time`. They overrule those of an exported model's study.
+    The codes in `missing` are added to those of that study.
     """
     if [model, risk, score].count(None) != 2:
         raise InputError(
@@ -119,6 +122,8 @@ def validation_study(
         source.pop("positive", None)
     subgroups = list(dict.fromkeys([*source.get("subgroups", ()), *subgroup]))
     from_options = _without_unset({**columns, "outcome": given_outcome, "subgroups": subgroups})
+    if codes := listed_codes(missing):
+        from_options["missing"] = combined_codes(source.get("missing", []), codes)
     _require_table_options(source, from_options)
     source |= from_options
     analysis = {

@@ -2,25 +2,28 @@
 
 import datetime as dt
 import itertools
+import math
 import shutil
 import uuid
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from rankshift_assets.analysis.clinical.alerts import threshold_for
+from rankshift_assets.analysis.clinical.alerts import ConfusionTable, aim_of, threshold_for
 from rankshift_assets.analysis.monitoring.stream import scores_with_new_outcomes
 from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED
 from rankshift_assets.analysis.shift.recalibration import Recalibration
 from rankshift_assets.analysis.validation.judging import MOST_LOST, watch
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.config.loading import validated
+from rankshift_assets.config.study import AlertConfig
 from rankshift_assets.deployed.check_cases import made_up_cases, write_checks
 from rankshift_assets.deployed.disclosure import bare_lineage
 from rankshift_assets.deployed.model import ExportedModel
 from rankshift_assets.deployed.onnx_file import with_recalibration
-from rankshift_assets.deployed.recipe import CODE, ONNX, RecalibrationRecord, Recipe
+from rankshift_assets.deployed.recipe import CODE, ONNX, Alert, AlertLoad, RecalibrationRecord, Recipe
 from rankshift_assets.deployed.runtime import OnnxModel
 from rankshift_assets.deployed.writing import require_the_same
 from rankshift_assets.designs.sizes import period_in_words
@@ -35,7 +38,8 @@ from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.exporting import require_empty, write_model
 from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.findings import cautions_after_recalibration
-from rankshift_assets.report.validation.headline import stuck_scores
+from rankshift_assets.report.names import capital
+from rankshift_assets.report.validation.headline import new_categories, stuck_scores
 from rankshift_assets.report.validation.sentences import damaged_inputs
 from rankshift_assets.sources.censoring import can_be_scored
 from rankshift_assets.sources.cohort import AttritionRow
@@ -140,21 +144,46 @@ def _record(line: Recalibration, scored: ScoredCases) -> RecalibrationRecord:
     return record.model_copy(update=traces)
 
 
-def _recalibrated_recipe(parent: Recipe, scored: ScoredCases) -> Recipe:
+def _alert_load(alert: Alert | None, cases: pd.DataFrame) -> AlertLoad | None:
+    """Return the rounded alert rate and sensitivity of the column `risk` at the alert's threshold, if there is one."""
+    if alert is None:
+        return None
+    rates = ConfusionTable(cases).rates(alert.threshold)
+    workload = rates.alerts_per_1000.estimate
+    sensitivity = rates.sensitivity.estimate
+    return AlertLoad(
+        threshold=alert.threshold,
+        alerts_per_1000=None if math.isnan(workload) else round(workload, 1 if workload < 10 else 0),
+        sensitivity=None if math.isnan(sensitivity) else round(sensitivity, 2),
+    )
+
+
+def _new_alert(earlier: Alert | None, given: Mapping[str, float] | None, cases: pd.DataFrame) -> Alert | None:
+    """Return the alert that meets the `given` aim, or else the `earlier` alert's aim, on the recalibrated `cases`."""
+    if given is not None:
+        aim, target = aim_of(AlertConfig.model_validate(dict(given)))
+    elif earlier:
+        aim = earlier.aim
+        target = earlier.target
+    else:
+        return None
+    return Alert(aim=aim, target=target, threshold=float(threshold_for(aim, target, cases)))
+
+
+def _recalibrated_recipe(parent: Recipe, scored: ScoredCases, given_alert: Mapping[str, float] | None) -> Recipe:
     """Return the parent's recipe with a recalibration fitted to the cases, and its alert threshold chosen again."""
     cases = scored.rows
     line = Recalibration.fit(cases)
-    alert = parent.alert
-    if alert:
-        threshold = threshold_for(alert.aim, alert.target, cases.assign(risk=line(cases["risk"])))
-        alert = alert.model_copy(update={"threshold": float(threshold)})
+    recalibrated = cases.assign(risk=line(cases["risk"]))
+    alert = _new_alert(parent.alert, given_alert, recalibrated)
+    loads = {"alerts_before": _alert_load(parent.alert, cases), "alerts_after": _alert_load(alert, recalibrated)}
     training: Json = {"is_tested": False}
     if scored.facts.trained_on is None:
         training["until"] = last_bound(cases) if "time" in cases else None
     changes = {
         "stored_id": None,
         "origin": parent.origin.model_copy(update={"date": dt.date.today().isoformat(), "parent": parent.id}),
-        "recalibrations": [*parent.recalibrations, _record(line, scored)],
+        "recalibrations": [*parent.recalibrations, _record(line, scored).model_copy(update=loads)],
         "synthetic": scored.is_synthetic,
         "training": parent.training.model_copy(update=training),
         "alert": alert,
@@ -192,11 +221,14 @@ def recalibrate(
     horizon_hours: float | None = None,
     accept_drift: bool = False,
     accept_missing: bool = False,
+    missing: str | Sequence[str] = (),
+    alert: Mapping[str, float] | None = None,
 ) -> Recipe:
     """Recalibrate the model in `folder` on `cases`, write the new model to `to`, and return its recipe.
 
     Cases that the model was trained on, and cases whose outcome is not yet known, are left out. So are the cases from
-    before the last change that a validation on `cases` would find.
+    before the last change that a validation on `cases` would find. `alert` holds a threshold or an aim, which
+    replaces the model's own.
     """
     require_empty(to)
     if to.resolve().is_relative_to(folder.resolve()):
@@ -212,6 +244,8 @@ def recalibrate(
             extra_columns=extra_columns,
             trained_on=trained_on,
             accept_missing=accept_missing,
+            missing=missing,
+            alert=alert,
             outcome=outcome,
             time=time,
             id=id,
@@ -225,12 +259,14 @@ def recalibrate(
     )
     steps = scored.lineage
     damaged = damaged_inputs(scored.facts)
+    if scored.facts.with_new_categories:
+        damaged.append(f"{capital(new_categories(scored.facts))}.")
     if damaged and not accept_drift:
         raise InputError(
             f"{' '.join(damaged)} Recalibrating would only hide that. Give them as in training, in the same units and"
             " codes. If they are right as they are, pass --accept-drift."
         )
-    recipe = _recalibrated_recipe(parent.recipe, scored).model_copy(update={"profiles": parent.profiles})
+    recipe = _recalibrated_recipe(parent.recipe, scored, alert).model_copy(update={"profiles": parent.profiles})
     line = recipe.recalibrations[-1].line
     made_up = made_up_cases(recipe)
     expected = line(parent.risks(made_up))

@@ -176,7 +176,7 @@ class ExportedRisks:
         has_signals = bool(model.recipe.learnt.signals)
         tables = {name: origin for name, origin in context.origins.items() if name == "cases" or has_signals}
         # If the study and the model use the same id column, the cohort has already refused or dropped repeated ids.
-        return model.read(tables, skips_repeated_ids=source.id == trained.id)
+        return model.read(tables, skips_repeated_ids=source.id == trained.id, missing=source.missing)
 
     def _input_facts(
         self, model: "ExportedModel", new: NewCases, inputs: "ModelInputs", time: pd.Series | None

@@ -4,6 +4,7 @@ from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.check_cases import TOLERANCE
 from rankshift_assets.deployed.inputs import input_names
 from rankshift_assets.deployed.recipe import LEAKS, NO_PROBABILITIES, ONNX, Alert, Recipe
+from rankshift_assets.report.card.alert_change import alert_change
 from rankshift_assets.report.card.equation import equation_in_words
 from rankshift_assets.report.card.findings import FIGURES
 from rankshift_assets.report.card.markdown import code_block, plain, table
@@ -94,8 +95,9 @@ def _alert(alert: Alert, recipe: Recipe) -> list[str]:
     cases = "the cases that recalibrated it" if recipe.recalibrations else "its validation cases"
     if recipe.training.is_tested:
         cases = "the study's validation cases"
-    reason = f"It was chosen for {aims[alert.aim]} on {cases}." if alert.aim in aims else "The study fixed it."
-    return [f"`predict` raises an alert where the risk is at least **{alert.threshold:g}**. {reason}"]
+    reason = f"It was chosen for {aims[alert.aim]} on {cases}." if alert.aim in aims else "That threshold is fixed."
+    rule = f"`predict` raises an alert where the risk is at least **{alert.threshold:g}**. {reason}"
+    return [rule, alert_change(recipe)]
 
 
 def _validated(recipe: Recipe) -> list[str]:

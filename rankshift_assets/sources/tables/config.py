@@ -1,6 +1,7 @@
 """The keys of a study file's `source` when its kind is `tables`, and their validation."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
@@ -33,6 +34,9 @@ from rankshift_assets.sources.tables.outcomes import (
 )
 from rankshift_assets.sources.tables.rules import dependencies
 
+ANY_COLUMN = "*"
+"""The name under which `missing` or `not_missing`, if written by column, lists the codes that apply to all columns."""
+
 
 def _missing_key_tag(value: Any) -> str:
     return "<by column>" if isinstance(value, dict) else "<list>"
@@ -45,6 +49,25 @@ CasesKey = Annotated[
     Annotated[UserPath, Tag("<file>")] | Annotated[Query, Tag("<query>")],
     Discriminator(lambda value: "<query>" if isinstance(value, dict | Query) else "<file>"),
 ]
+
+
+def combined_codes(first: MissingKey, second: MissingKey) -> MissingKey:
+    """Return one value for the key `missing` that holds the codes of two such values, each code once."""
+    if isinstance(first, list) and isinstance(second, list):
+        return list(dict.fromkeys([*first, *second]))
+    spellings: dict[str, str] = {}
+    by_column: dict[str, list[str]] = {}
+    for listed in (first, second):
+        columns = listed if isinstance(listed, dict) else {ANY_COLUMN: listed}
+        for column, codes in columns.items():
+            name = spellings.setdefault(column_key(column), column)
+            by_column[name] = list(dict.fromkeys([*by_column.get(name, []), *codes]))
+    return {name: codes for name, codes in by_column.items() if codes}
+
+
+def listed_codes(codes: str | Sequence[str]) -> list[str]:
+    """Return the codes for a missing value that a caller gave, whether one or several, as a list of texts."""
+    return [str(code) for code in as_list(codes)]
 
 
 class MeasurementsConfig(ConfigModel):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import duckdb
 
@@ -22,7 +23,13 @@ from rankshift_assets.sources.sql.queries import Database, FileTables, Queries
 from rankshift_assets.sources.tables import long_table, readers
 from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.cases import RepeatRule, ValidationRules
-from rankshift_assets.sources.tables.config import MeasurementsConfig, TablesConfig
+from rankshift_assets.sources.tables.config import (
+    ANY_COLUMN,
+    MeasurementsConfig,
+    MissingKey,
+    TablesConfig,
+    combined_codes,
+)
 from rankshift_assets.sources.tables.measurements import Plausibility
 from rankshift_assets.sources.tables.new_cases import read_new_cases, without_outcome
 from rankshift_assets.sources.tables.outcomes import TimeToEventOutcome
@@ -37,7 +44,9 @@ def _codes(listed: list[str] | dict[str, list[str]], columns: list[str] | None =
     if isinstance(listed, list):
         return MissingCodes(listed, {})
     kept = set(map(column_key, listed if columns is None else columns))
-    return MissingCodes([], {column_key(name): words for name, words in listed.items() if column_key(name) in kept})
+    by_column = {column_key(name): words for name, words in listed.items() if column_key(name) in kept}
+    by_column.pop(ANY_COLUMN, None)
+    return MissingCodes(listed.get(ANY_COLUMN, []), by_column)
 
 
 class TablesSource(TablesConfig, Source):
@@ -71,6 +80,10 @@ class TablesSource(TablesConfig, Source):
         else:
             on = FileTables(self.tables, self.format, self.time_zone)
         return Queries(self.sql, on, has_ids=self.id is not None)
+
+    def with_missing(self, codes: MissingKey) -> Self:
+        """Return a copy of this source in which the `codes` also mean that a value is missing."""
+        return self.model_copy(update={"missing": combined_codes(self.missing, codes)})
 
     def _categorical(self, columns: list[str]) -> list[str]:
         """Return the `columns` that the study lists as categorical, however their names are spelt there."""
@@ -153,7 +166,7 @@ class TablesSource(TablesConfig, Source):
         if isinstance(self.missing, dict):
             measurement_columns = measurements.time_and_value_columns if measurements else []
             measurement_keys = {column_key(name) for name in measurement_columns}
-            coded = [name for name in self.missing if column_key(name) not in measurement_keys]
+            coded = [name for name in self.missing if column_key(name) not in {ANY_COLUMN, *measurement_keys}]
         is_compared = self.duplicates == "drop" or (self.duplicates is None and self.id is None)
         compared = {*self.predictors, *self.subgroups, *self.reference_scores, *risks, *self._anchor_columns}
         compared.update(versions)
@@ -254,10 +267,10 @@ class TablesSource(TablesConfig, Source):
         sentences = [f"The cases were the rows of {table}{dated}."]
         if self.encounter:
             sentences.append(f"Each row was one score, and the column '{self.encounter}' identified its encounter.")
-        by_column = self.missing if isinstance(self.missing, dict) else {"": self.missing}
+        by_column = self.missing if isinstance(self.missing, dict) else {ANY_COLUMN: self.missing}
         missing = []
         for name, words in by_column.items():
-            where = f"in {name!r}" if name else "in any column"
+            where = "in any column" if name == ANY_COLUMN else f"in {name!r}"
             if words:
                 missing.append(f"{' or '.join(words)} {where}")
         if missing:

@@ -1,6 +1,7 @@
 """Recalibrating an exported model."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -64,3 +65,22 @@ def test_recalibrating_uses_only_the_cases_since_the_last_change(exported_model,
     assert child.recalibrations[-1].cases == len(with_fewer_deaths.query("age >= 30"))
     risks = rankshift.load_model(tmp_path / "child").predict(with_fewer_deaths)["risk"]
     assert risks.mean() == pytest.approx(with_fewer_deaths["died"][risks.notna()].mean(), rel=0.01)
+
+
+def test_a_fixed_threshold_comes_with_its_alerts_before_and_after_and_a_way_back(exported_model, tmp_path):
+    made_up_cases(600, seed=3).assign(year=2020).to_csv(tmp_path / "2020.csv", index=False)
+    recalibrate(exported_model, tmp_path / "2020.csv", tmp_path / "fixed", alert={"threshold": 0.3})
+    cases = later_cases(800, year=2021).query("age >= 30")
+    kept = rankshift.recalibrate(tmp_path / "fixed", cases, tmp_path / "kept", out=tmp_path / "none")
+    before = rankshift.load_model(tmp_path / "fixed").predict(cases)["alert"]
+    after = rankshift.load_model(kept).predict(cases)["alert"]
+    for verb, alerts in {"raised": before, "raises": after}.items():
+        words = (
+            f"{verb} {1000 * alerts.mean():.0f} alerts in 1,000 cases at a threshold of 0.3, with a sensitivity of"
+            f" {alerts[cases['died'] == 1].mean():.0%}."
+        )
+        assert words in kept.summary
+        assert words in kept.card
+    threshold = float(re.search(r"--alert threshold ([\d.]+)", kept.summary)[1])
+    as_before = rankshift.load_model(kept).predict(cases)["risk"] >= threshold
+    assert (as_before != before).mean() < 0.005 < (after != before).mean()

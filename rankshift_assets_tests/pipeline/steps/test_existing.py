@@ -66,3 +66,25 @@ def test_a_change_of_unit_in_some_of_the_cases(exported_model, tmp_path, is_on_o
     with pytest.raises(InputError, match=r"age look as if their unit.*--accept-drift"):
         recalibrate(exported_model, tmp_path / "new.csv", tmp_path / "child")
     assert recalibrate(exported_model, tmp_path / "new.csv", tmp_path / "child", accept_drift=True).recalibrations
+
+
+def test_a_renamed_category_is_blamed_on_the_data(exported_model, tmp_path):
+    validation = validated(tmp_path, later_cases(600).replace({"east": "orient"}), model=exported_model)
+    assert (validation.advice, validation.model.with_new_categories) == ("check_data", ["ward"])
+    with pytest.raises(InputError, match=r"category of 'ward'.*--accept-drift"):
+        recalibrate(exported_model, tmp_path / "new.csv", tmp_path / "child")
+
+
+def test_a_further_code_for_missing_gives_the_risks_of_a_blank(exported_model, tmp_path):
+    cases = later_cases(600).query("age >= 30").reset_index(drop=True)
+    blank = cases.assign(pressure=cases["pressure"].mask(cases.index == 3))
+    clotted = blank.assign(pressure=blank["pressure"].astype(object).fillna("clotted"))
+    model = rankshift.load_model(exported_model)
+    expected = model.predict(blank)["risk"]
+    with pytest.raises(InputError, match="'missing'"):
+        model.predict(clotted)
+    assert model.predict(clotted, missing="clotted")["risk"].equals(expected)
+    study = local(tmp_path, clotted, {"missing": {"pressure": ["clotted"]}}, model=exported_model)
+    assert study.make("existing/model").frame("risks")["risk"].tolist() == expected.tolist()
+    child = recalibrate(exported_model, tmp_path / "new.csv", tmp_path / "child", missing=["clotted"])
+    assert child.recalibrations[-1].cases == len(cases)
