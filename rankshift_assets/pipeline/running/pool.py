@@ -18,7 +18,7 @@ from rankshift_assets.engine.store import MissingInputs, Store
 from rankshift_assets.pipeline.running.cluster import DaskCluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits
 from rankshift_assets.pipeline.running.processes import LocalProcesses
-from rankshift_assets.pipeline.running.training_time import TrainingTime, duration
+from rankshift_assets.pipeline.running.training_time import FinishedStep, duration, time_left
 from rankshift_assets.pipeline.running.worker import make_step, warm_up
 from rankshift_assets.pipeline.steps.recommended import PickShiftStep, RefittingStep
 from rankshift_assets.pipeline.steps.training import ModelStep, TrainingStep
@@ -82,8 +82,8 @@ class StepPool:
         self._ready: list[tuple[bool, int, int, Step]] = []
         # For the fingerprint of each step that is under way, the steps of other analyses that have the same one.
         self._waiting_twins: dict[str, list[Step]] = {}
-        self._training_time = TrainingTime()
-        self._cpu_seconds_trained = 0.0
+        # The trials and fits that are known to be stored, by their fingerprints.
+        self._finished: dict[str, FinishedStep] = {}
         self._training_began = 0.0
         self._estimated_at = 0.0
         self._errors: dict[str, Exception] = {}
@@ -134,24 +134,33 @@ class StepPool:
         call = functools.partial(make_step, self._snapshot, self._store.root, asset, step.identity, self._run_id)
         self._workers.run(call, name=name, is_user_code=is_user_code)
 
-    def _log_time_left(self, ended: TrainingStep, *, was_reused: bool) -> None:
-        """Note what a trial or fit took. Once a minute, log how long the others will take at this run's pace."""
-        cpu_seconds = self._store.get(ended).manifest.cpu_seconds
+    def _note_finished(self, step: TrainingStep, *, is_of_this_run: bool) -> bool:
+        """Note what a trial or fit took, if it is stored, and return whether it is."""
+        if not is_of_this_run and self._store.fingerprint(step) in self._finished:
+            return True
+        entry = self._store.find(step)
+        if entry is None:
+            return False
+        with self._changed:
+            if is_of_this_run or entry.fingerprint not in self._finished:
+                self._finished[entry.fingerprint] = FinishedStep(step, entry.manifest.cpu_seconds, is_of_this_run)
+        return True
+
+    def _log_time_left(self) -> None:
+        """Once a minute, log how long the trials and fits that are not yet stored will take at this run's pace."""
         now = time.monotonic()
         with self._changed:
-            self._training_time.record(ended, cpu_seconds)
-            if was_reused:
-                return
-            self._cpu_seconds_trained += cpu_seconds
             if now - self._estimated_at < SECONDS_BETWEEN_ESTIMATES:
                 return
             self._estimated_at = now
+        # A resumed run is not given the assets that are complete, so their steps are found among the ancestors.
+        steps = [step for step in ancestry(self._position) if isinstance(step, TrainingStep)]
+        unstored = [step for step in steps if not self._note_finished(step, is_of_this_run=False)]
+        with self._changed:
             # Steps that several analyses have in common are trained once.
-            steps = {step.identity: step for step in self._pending if isinstance(step, TrainingStep)}.values()
-            unfailed = [step for step in steps if self._asset_of(step) not in self._errors]
-            waiting = [step for step in unfailed if not self._store.find(step)]
-            wall_per_cpu_second = (now - self._training_began) / self._cpu_seconds_trained
-            seconds = wall_per_cpu_second * sum(map(self._training_time.seconds, waiting))
+            pending = {step.identity: step for step in unstored if step in self._pending}.values()
+            waiting = [step for step in pending if self._asset_of(step) not in self._errors]
+            seconds = time_left(self._finished.values(), waiting, now - self._training_began)
         if seconds:
             progress_log.info("About %s of training left.", duration(seconds))
 
@@ -179,12 +188,11 @@ class StepPool:
         try:
             fingerprint = self._store.fingerprint(step) or step.identity
             is_held_back = self._waits_for_a_twin(step, fingerprint)
-            if not is_held_back and asset not in self._errors:
-                is_stored = self._store.find(step) is not None
-                if not is_stored:
-                    self._run_in_a_worker(step)
+            if not is_held_back and asset not in self._errors and not self._store.find(step):
+                self._run_in_a_worker(step)
                 if isinstance(step, TrainingStep):
-                    self._log_time_left(step, was_reused=is_stored)
+                    self._note_finished(step, is_of_this_run=True)
+                    self._log_time_left()
         except Exception as error:
             is_first = self._errors.setdefault(asset, error) is error
             if is_first and not self._closed and not isinstance(error, MissingInputs):

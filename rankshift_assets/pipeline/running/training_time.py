@@ -2,7 +2,8 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from rankshift_assets.pipeline.steps.training import TrainingStep
 
@@ -10,13 +11,16 @@ SECONDS_IN = {"min": 60, "h": 3600, "days": 86_400}
 
 
 def duration(seconds: float) -> str:
-    """Word a duration in the largest unit of which it has at least two, as in "90 s", "3 min" or "2.5 h"."""
+    """Word a duration in the largest unit of which it has at least two, as in "90 s", "3 min" or "2.5 h".
+
+    Any time under a second, other than none, is "1 s".
+    """
     for unit in ("days", "h", "min"):
         count = seconds / SECONDS_IN[unit]
         if count >= 2:
             decimals = 1 if count < 10 and unit != "min" else 0
             return f"{count:,.{decimals}f} {unit}"
-    return f"{seconds:.0f} s"
+    return f"{max(seconds, 1) if seconds else 0:.0f} s"
 
 
 class TrainingTime:
@@ -46,3 +50,29 @@ class TrainingTime:
     def seconds(self, step: TrainingStep) -> float:
         similar = self._by_asset[step.asset] or self._by_algorithm[step.algorithm.name]
         return statistics.fmean(similar) if similar else self._first_guess(step)
+
+
+@dataclass(frozen=True)
+class FinishedStep:
+    """A trial or fit that is stored, and what it took."""
+
+    step: TrainingStep
+    cpu_seconds: float
+    is_of_this_run: bool
+
+
+def time_left(finished: Iterable[FinishedStep], waiting: Iterable[TrainingStep], elapsed: float) -> float:
+    """Return the seconds that the `waiting` steps will take, in a run that has been training for `elapsed` seconds.
+
+    Every finished step shows how much work its like takes, even if an earlier run stored it. Only this run's steps
+    show how fast that work is being done. The result is 0 as long as this run has finished no work.
+    """
+    training_time = TrainingTime()
+    cpu_seconds_of_this_run = 0.0
+    for done in finished:
+        training_time.record(done.step, done.cpu_seconds)
+        if done.is_of_this_run:
+            cpu_seconds_of_this_run += done.cpu_seconds
+    if not cpu_seconds_of_this_run:
+        return 0
+    return elapsed / cpu_seconds_of_this_run * sum(map(training_time.seconds, waiting))

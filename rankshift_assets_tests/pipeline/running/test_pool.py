@@ -74,6 +74,25 @@ def test_the_time_left_is_logged_while_steps_wait(local, monkeypatch, caplog):
     assert len(said) == len(trained) - 1 < len(workers.assets)
 
 
+def test_the_time_left_after_a_resume_rests_on_the_assets_that_are_complete(local, monkeypatch):
+    local.make("tuning/lightgbm/random")
+    stored = [step for step in local.graph.steps if isinstance(step, TrainingStep) and local.store.find(step)]
+    estimates = []
+
+    def time_left(finished, waiting, elapsed):
+        estimates.append((list(finished), list(waiting)))
+        return 0
+
+    monkeypatch.setattr("rankshift_assets.pipeline.running.pool.SECONDS_BETWEEN_ESTIMATES", 0)
+    monkeypatch.setattr("rankshift_assets.pipeline.running.pool.time_left", time_left)
+    with pool_of(local, Threads(1)) as pool:
+        pool.make(local.graph.models.fits)
+    finished, waiting = estimates[0]
+    assert {done.step for done in finished if not done.is_of_this_run} == set(stored) != set()
+    assert sum(done.is_of_this_run for done in finished) == 1
+    assert len(waiting) == len(estimates) - 1
+
+
 def test_a_failure_stops_its_own_asset_and_what_needs_it(local):
     broken, heard = "tuning/lightgbm/random", []
 

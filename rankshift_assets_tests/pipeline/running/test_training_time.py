@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from rankshift_assets.pipeline.running.training_time import TrainingTime, duration
+from rankshift_assets.pipeline.running.training_time import FinishedStep, TrainingTime, duration, time_left
 
 
 def step(asset, name, cost):
@@ -19,7 +19,19 @@ def test_a_step_is_expected_to_take_as_long_as_those_most_like_it():
     assert list(map(by_guess.seconds, waiting)) == [15, 30, 7]
 
 
+def test_the_time_left_after_a_resume_counts_stored_steps_as_samples_but_not_as_progress():
+    slow = step("slow/trials", "slow", 1)
+    quick = step("quick/trials", "quick", 1)
+    stored = [FinishedStep(slow, 100, is_of_this_run=False)] * 30
+    # Two workers have made twelve steps of 10 s in a minute, and have 5 * 100 + 4 * 10 seconds of work left.
+    trained = [FinishedStep(quick, 10, is_of_this_run=True)] * 12
+    waiting = [step("slow/fits", "slow", 1)] * 5 + [quick] * 4
+    assert time_left(stored + trained, waiting, elapsed=60) == 270
+    assert time_left(stored, waiting, elapsed=60) == 0
+
+
 def test_durations_in_words():
+    assert [duration(0), duration(0.2)] == ["0 s", "1 s"]
     assert [duration(each) for each in (90, 200, 9000, 40_000, 200_000)] == [
         "90 s",
         "3 min",
