@@ -30,7 +30,8 @@ def test_only_a_side_with_under_half_is_warned_of():
     features = pd.DataFrame({"x": np.arange(30.0), "same": 1.0, "ward": [*"ab" * 14, "c", "d"]})
     assert sample_size.parameters_of(features) == 2
     assert too_few_cases(sample_size.sample_size(20, cases, cases, 0.8)) == ""
-    assert too_few_cases(sample_size.sample_size(20, cases, cases[:900], 0.8)).startswith(
-        "There are 900 cases to test on"
+    few = sample_size.sample_size(20, cases, cases[:900], 0.8)
+    assert too_few_cases(few).startswith(
+        f"There are 900 cases to test on, {900 / few.validation.needed:.0%} of the {few.validation.needed:,} advised"
     )
     assert "overfitted" in too_few_cases(sample_size.sample_size(2000, cases, cases, 0.8))

@@ -22,10 +22,18 @@ def test_plan_counts_the_work_lists_wild_values_and_stores_nothing(tmp_path, cap
     plan.plan(tmp_path / "study.yaml", tmp_path / "out")
     printed = capsys.readouterr().out
     assert re.search(r"fit +2 +16", printed)
-    assert re.search(r"lightgbm +2 +2 +2 +3 +0 +\d+ s", printed)
+    assert re.search(r"lightgbm +2 +2 +2 +3 +\d+ s", printed)
     assert re.search(r"age +\d+ to \d+ +0 +1", printed)
     assert "735" not in printed
+    assert re.search("a supposed AUROC of 0.8.*training cases to limit overfitting.*test cases to measure", printed)
     assert set(local.store.root.rglob("*")) == stored
+
+
+def test_a_column_that_an_expression_also_reads_is_listed_once(tmp_path, capsys):
+    source = {"derive": {"on_a": "ward = 'a'"}, "predictors": ["age", "ward", "on_a"]}
+    plan.plan(write_study(tmp_path, source=source), tmp_path / "out")
+    (row,) = re.findall(r"cases +ward +(.*\S)", capsys.readouterr().out)
+    assert row.startswith("category")
 
 
 def test_the_critical_path_of_a_search_is_its_rounds_and_one_fit(tmp_path):

@@ -36,8 +36,10 @@ from rankshift_assets.pipeline.steps.training import TrainingStep
 from rankshift_assets.pipeline.steps.tuning import TrialStep
 from rankshift_assets.pipeline.wiring.data import DataSteps
 from rankshift_assets.schemas import RANDOM, TEMPORAL, predictors_of
+from rankshift_assets.sources.cells.schema import SettledColumn
 from rankshift_assets.sources.checks import WildValues, wild_values
 from rankshift_assets.sources.checksums import Checksums
+from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.release import Release
 from rankshift_assets.training.fitting import Preprocessing
 from rankshift_assets.training.timing import FitTime, Timer
@@ -156,6 +158,20 @@ def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: boo
         raise InputError(str(error)) from None
 
 
+def columns_as_read(settled: list[SettledColumn]) -> list[ColumnAsRead]:
+    """Return each column once, with its type. Another type in which an SQL expression sees the column follows it."""
+    uses_by_column: dict[tuple[str, str], list[SettledColumn]] = {}
+    for use in settled:
+        uses_by_column.setdefault((use.table, column_key(use.name)), []).append(use)
+    columns = []
+    for uses in uses_by_column.values():
+        main, *others = sorted(uses, key=lambda use: bool(use.expression))
+        other_types = dict.fromkeys(use.in_words for use in others if use.in_words != main.in_words)
+        read_as = "; ".join([main.in_words, *(f"{words} in an SQL expression" for words in other_types)])
+        columns.append(ColumnAsRead(table=main.table, column=main.name, read_as=read_as))
+    return columns
+
+
 def _summarise_input(graph: Graph, store: Store) -> InputSummary:
     data = graph.data
     rejected = []
@@ -167,9 +183,8 @@ def _summarise_input(graph: Graph, store: Store) -> InputSummary:
         rejected = measured.result.rejected
     checked = with_ancestors([data.summary, data.reference_scores])
     warnings = [problems for step in checked for problems in store.get(step).problems.values()]
-    columns = dict.fromkeys((column.table, column.name, column.in_words) for column in data.settled_columns(store))
     return InputSummary(
-        columns=[ColumnAsRead(table=table, column=name, read_as=words) for table, name, words in columns],
+        columns=columns_as_read(data.settled_columns(store)),
         predictors=store.get(data.summary).result.predictors,
         rejected=rejected,
         wild=wild,
