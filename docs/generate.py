@@ -435,7 +435,10 @@ The random forest and the three boosted-tree algorithms have two things in commo
 - **Rare values are pooled before the trees are grown.** A value that fewer than 10 patients have is replaced by a value
   that stands for a group of at least 10 patients. No tree then stores a single patient's value.
 - **Each predictor's values are grouped into bins.** A tree can split only between two bins, which makes training
-  faster.
+  faster. The bins are narrowest at the predictor's extremes, and a bin is cut in two wherever the risk of the training
+  cases changes sharply within it. A rare, extreme lactate that nearly always ends in death therefore gets a bin of its
+  own. So does a very common value, such as the median that replaces missing values. Neighbouring values can still share
+  a bin, so declare numeric codes, such as the numbers of wards, as categorical.
 
 ### Random forest
 
@@ -445,9 +448,8 @@ a random subset of the columns. A leaf predicts the share of its sampled cases t
 
 The forest departs from scikit-learn's forest in three ways:
 
-- A predictor is grouped into at most {FOREST_BINS} quantile bins, whereas scikit-learn can split between any two
-  values. A predictor with {FOREST_BINS} or fewer distinct values loses nothing. A very common value, such as the median
-  that replaces missing values, has its own bin.
+- A predictor is grouped into at most {FOREST_BINS} bins, whereas scikit-learn can split between any two values. A
+  predictor with {FOREST_BINS} or fewer distinct values loses nothing.
 - If all the columns that were drawn for a split are constant, rankshift draws the same number of columns again.
   scikit-learn draws further columns one at a time.
 - The same seed gives different random draws in rankshift and in scikit-learn.

@@ -35,8 +35,8 @@ def among(*names: str) -> Allowed:
 
 
 COUNT = whole_from(1)
-POSITIVE = _numbers("a number above 0", lambda value: 0 < value < float("inf"))
-NOT_NEGATIVE = _numbers("a number, 0 or more", lambda value: 0 <= value < float("inf"))
+POSITIVE = _numbers("a finite number above 0", lambda value: 0 < value < float("inf"))
+NOT_NEGATIVE = _numbers("a finite number, 0 or more", lambda value: 0 <= value < float("inf"))
 SHARE = _numbers("a number above 0 and at most 1", lambda value: 0 < value <= 1)
 ZERO_TO_ONE = _numbers("a number from 0 to 1", lambda value: 0 <= value <= 1)
 DROPOUT = _numbers("a number from 0 to below 1", lambda value: 0 <= value < 1)

@@ -3,20 +3,34 @@
 Each fit stops when the log loss on the validation cases has not fallen for `patience` rounds. With a patience of 0
 there is no early stopping, and a fit has exactly `rounds` trees.
 
-The trees split between fewer bins of a predictor than the libraries' default of about 255, which is much faster.
+The libraries are given rankshift's bins of each predictor, which are fewer than their own 255 and so much faster.
 """
 
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rankshift_assets.learners.allowed_values import COUNT, NOT_NEGATIVE, POSITIVE, SHARE, Allowed, whole_from
-from rankshift_assets.learners.bins import BinnedMatrix
+from rankshift_assets.learners.bins import BinnedMatrix, cuts
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
 from rankshift_assets.learners.microaggregation import microaggregated_matrix
 
 BOOSTER_BINS = 64
 """The greatest number of bins into which a predictor is cut before boosted trees are grown."""
+
+
+@contextmanager
+def _file_holding(text: str) -> Iterator[str]:
+    """Yield the path of a temporary file with this text. LightGBM and CatBoost take cuts only from a file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "cuts")
+        path.write_text(text)
+        yield str(path)
 
 
 class Booster(Learner):
@@ -48,7 +62,7 @@ class Booster(Learner):
 
 
 class XGBoost(Booster):
-    version = 3
+    version = 4
     libraries = ("xgboost", "xgboost-cpu")
     weighted = True
 
@@ -82,8 +96,9 @@ class XGBoost(Booster):
             )
 
         def quantised_training_set() -> Any:
-            # XGBoost's own quantiles would spend nearly all bins of a rarely measured predictor on its imputed value.
-            return quantised(BinnedMatrix.of(microaggregated_matrix(train), BOOSTER_BINS).floored(), train)
+            # XGBoost takes no cuts, but it gives each of a few distinct values a bin that starts at that value.
+            binned = BinnedMatrix.of(microaggregated_matrix(train), train.outcome, BOOSTER_BINS)
+            return quantised(binned.floored(), train)
 
         training_set = train.cached("xgboost", quantised_training_set)
         fixed_params = {
@@ -112,7 +127,7 @@ class XGBoost(Booster):
 
 
 class LightGBM(Booster):
-    version = 3
+    version = 4
     libraries = ("lightgbm",)
     weighted = True
 
@@ -140,18 +155,25 @@ class LightGBM(Booster):
         import lightgbm
 
         binning = {
-            "max_bin": BOOSTER_BINS,
+            # LightGBM keeps two cuts for itself, on either side of zero.
+            "max_bin": BOOSTER_BINS + 2,
             "num_threads": self.threads,
             "verbosity": -1,
             "feature_pre_filter": False,
             "data_random_seed": 0,
         }
-        training_set = train.cached(
-            "lightgbm",
-            lambda: lightgbm.Dataset(
-                microaggregated_matrix(train), train.outcome, weight=train.weight, params=binning
-            ).construct(),
-        )
+
+        def binned_training_set() -> Any:
+            matrix = microaggregated_matrix(train)
+            bounds = [
+                {"feature": column, "bin_upper_bound": column_cuts}
+                for column, column_cuts in enumerate(cuts(matrix, train.outcome, BOOSTER_BINS))
+            ]
+            with _file_holding(json.dumps(bounds)) as path:
+                params = binning | {"forcedbins_filename": path}
+                return lightgbm.Dataset(matrix, train.outcome, weight=train.weight, params=params).construct()
+
+        training_set = train.cached("lightgbm", binned_training_set)
         # Without force_col_wise, LightGBM times two memory layouts and takes the faster. The load on the machine would
         # then change the last digits of the risks.
         fixed_params = {
@@ -166,7 +188,7 @@ class LightGBM(Booster):
             self.model = lightgbm.train(params, training_set, self.params["rounds"])
             return
         validation_set = training_set.create_valid(
-            validation.inputs.matrix(), validation.outcome, weight=validation.weight, params=binning
+            validation.inputs.matrix(), validation.outcome, weight=validation.weight, params=training_set.get_params()
         ).construct()
         self.model = lightgbm.train(
             params,
@@ -181,7 +203,7 @@ class LightGBM(Booster):
 
 
 class CatBoost(Booster):
-    version = 3
+    version = 4
     libraries = ("catboost",)
     weighted = True
     cost = 5
@@ -222,8 +244,15 @@ class CatBoost(Booster):
             return catboost.Pool(matrix, cases.outcome, weight=cases.weight, thread_count=self.threads)
 
         def quantised_training_pool() -> Any:
-            training_pool = pool(microaggregated_matrix(train), train)
-            training_pool.quantize(border_count=BOOSTER_BINS - 1, random_seed=0)
+            matrix = microaggregated_matrix(train)
+            borders = [
+                f"{column}\t{cut}\n"
+                for column, column_cuts in enumerate(cuts(matrix, train.outcome, BOOSTER_BINS))
+                for cut in column_cuts
+            ]
+            training_pool = pool(matrix, train)
+            with _file_holding("".join(borders)) as path:
+                training_pool.quantize(input_borders=path, border_count=BOOSTER_BINS - 1, random_seed=0)
             return training_pool
 
         training_set = train.cached("catboost", quantised_training_pool)

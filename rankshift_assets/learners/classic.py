@@ -20,10 +20,10 @@ from rankshift_assets.learners.allowed_values import (
     Allowed,
     among,
 )
-from rankshift_assets.learners.bins import BinnedMatrix
+from rankshift_assets.learners.bins import BinnedMatrix, entropy
 from rankshift_assets.learners.elastic_net import fit_elastic_net
 from rankshift_assets.learners.forest.growing import Grower
-from rankshift_assets.learners.forest.splits import FOREST_BINS, Splitter, entropy, gini
+from rankshift_assets.learners.forest.splits import FOREST_BINS, Splitter, gini
 from rankshift_assets.learners.forest.trees import Forest
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
 from rankshift_assets.learners.microaggregation import microaggregated_matrix
@@ -87,18 +87,24 @@ class LogisticRegression(Learner):
         return expit(inputs.matrix().astype(float) @ self.model.coef_[0] + self.model.intercept_[0])
 
 
+SAMPLE_SIZE = Allowed(
+    "a share of the cases with a decimal point, such as 0.5 or 1.0, or a number of cases, 2 or more",
+    lambda value: POSITIVE.includes(value) and not (type(value) is int and value == 1),
+)
+
+
 class RandomForest(Learner):
     """Breiman's random forest, whose hyperparameters mean what they mean in scikit-learn's `RandomForestClassifier`.
 
     Each tree grows on cases drawn with replacement, in proportion to their weights. Each split is the best among
     columns drawn for that node, and a leaf predicts the share of its draws that had the outcome.
 
-    The forest departs from scikit-learn's in three ways. A tree splits only between a predictor's quantile bins, of
-    which there are at most 32. A node whose drawn columns are all constant draws as many again, where scikit-learn
-    draws one at a time. And the same seed gives other random draws.
+    The forest departs from scikit-learn's in three ways. A tree splits only between a predictor's bins, of which there
+    are at most 32. A node whose drawn columns are all constant draws as many again, where scikit-learn draws one at a
+    time. And the same seed gives other random draws.
     """
 
-    version = 4
+    version = 5
     family = "random forest"
     weighted = True
     cost = 5
@@ -118,7 +124,7 @@ class RandomForest(Learner):
             "n_estimators": COUNT,
             "min_samples_leaf": COUNT | SHARE,
             "max_features": SHARE | COUNT | among("sqrt", "log2") | NULL,
-            "max_samples": POSITIVE | NULL,
+            "max_samples": SAMPLE_SIZE | NULL,
             "max_depth": COUNT | NULL,
             "criterion": among("log_loss", "entropy", "gini"),
         }
@@ -154,7 +160,9 @@ class RandomForest(Learner):
         return count_or_share if isinstance(count_or_share, int) else math.ceil(count_or_share * cases)
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
-        matrix = train.cached("forest", lambda: BinnedMatrix.of(microaggregated_matrix(train), FOREST_BINS))
+        matrix = train.cached(
+            "forest", lambda: BinnedMatrix.of(microaggregated_matrix(train), train.outcome, FOREST_BINS)
+        )
         columns, cases = matrix.bins.shape
         impurity = gini if self.params.get("criterion") == "gini" else entropy
         splitter = Splitter(matrix.bins, impurity, self._columns_per_split(columns), self._min_leaf_cases(cases))

@@ -22,12 +22,6 @@ def gini(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
     return negatives * positives / np.maximum(negatives + positives, 1)
 
 
-def entropy(negatives: np.ndarray, positives: np.ndarray) -> np.ndarray:
-    """Return the entropy of each node's outcomes, times the node's number of draws."""
-    draws = np.maximum(negatives + positives, 1)
-    return negatives * np.log(draws / np.maximum(negatives, 1)) + positives * np.log(draws / np.maximum(positives, 1))
-
-
 @dataclass(frozen=True)
 class Nodes:
     """The training cases in some nodes. `case`, `outcome` and `draws` list the cases of one node after another."""

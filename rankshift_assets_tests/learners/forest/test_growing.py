@@ -10,10 +10,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
-from rankshift_assets.learners.bins import BinnedMatrix
+from rankshift_assets.learners.bins import BinnedMatrix, entropy
 from rankshift_assets.learners.classic import RandomForest
 from rankshift_assets.learners.forest.growing import Grower
-from rankshift_assets.learners.forest.splits import FOREST_BINS, Splitter, entropy, gini
+from rankshift_assets.learners.forest.splits import FOREST_BINS, Splitter, gini
 from rankshift_assets.learners.interface import Inputs, Labelled
 
 PARAMS = {"n_estimators": 100, "min_samples_leaf": 5, "max_features": 0.3, "max_samples": 0.6}
@@ -43,7 +43,7 @@ def test_a_tree_on_all_columns_is_scikit_learns_tree(impurity, max_depth):
     matrix, outcome = cases_with_few_values()
     rng = np.random.default_rng(1)
     draws = rng.integers(1, 50, (3, len(matrix))) * (rng.random((3, len(matrix))) < 0.6)
-    binned = BinnedMatrix.of(matrix, FOREST_BINS)
+    binned = BinnedMatrix.of(matrix, outcome, FOREST_BINS)
     forest = Grower(binned, outcome, Splitter(binned.bins, impurity, 6, 25), max_depth).trees(draws, rng)
     plain = [
         DecisionTreeClassifier(criterion=impurity.__name__, max_depth=max_depth, min_samples_leaf=25, random_state=0)
