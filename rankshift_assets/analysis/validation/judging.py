@@ -133,8 +133,8 @@ def watch(rows: pd.DataFrame, model: ModelFacts, monitor: MonitorConfig, share_l
         account = account.without_counts()
     if stream.time is None or not current_start:
         return Watched(stream, account, current_start, None, len(rows))
-    since = start_of_day(stream.time[current_start])
-    return Watched(stream, account, current_start, since, int((rows["time"] >= since).sum()))
+    current_since = start_of_day(stream.time[current_start])
+    return Watched(stream, account, current_start, current_since, int((rows["time"] >= current_since).sum()))
 
 
 def _two_digits(count: float) -> int:

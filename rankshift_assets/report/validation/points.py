@@ -41,7 +41,7 @@ def alert_sentences(details: Clinical) -> list[str]:
 def _which_cases(validation: ModelValidation) -> list[str]:
     """Return a sentence that says so if a section's figures are only of the cases since the model's last change."""
     since = times.since(validation.current_since)
-    return [f"These figures are of the cases{since}, when it last changed."] if since else []
+    return [f"These figures are of the cases{since}, the estimated time of its last change."] if since else []
 
 
 def alerts_section(name: str, validation: ModelValidation) -> Section | None:

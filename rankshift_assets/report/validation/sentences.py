@@ -233,7 +233,8 @@ def current_cases(validation: ModelValidation) -> str | None:
     if not since:
         return None
     count = "" if validation.current.cases is None else f"{validation.current.cases:,} "
-    return f"The key figures are of the {count}cases with a known outcome{since}, when it last changed."
+    cases = f"{count}cases with a known outcome{since}"
+    return f"The key figures are of the {cases}, the estimated time of its last change."
 
 
 def about_the_figures(validation: ModelValidation) -> list[str]:
