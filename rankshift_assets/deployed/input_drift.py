@@ -23,6 +23,8 @@ from rankshift_assets.sources.units import find_unit_change, is_vouched
 MOST_NAMED = 10
 MOST_EXTREME = 0.1
 """The share of a numeric predictor's new values that must lie far outside the training range to suggest mixed units."""
+SELDOM_MISSING = 0.9
+"""A case is flagged for lacking a predictor if at least this share of the training cases had a value."""
 LATEST_CASES = 200
 """The number of a validation's latest cases that are searched separately for categories that training did not see. A
 category that was renamed recently is still rare among all the cases of a long table."""
@@ -169,10 +171,15 @@ def summary_over_time(drift: BatchDrift, latest: np.ndarray, *, has_step: bool) 
     return summary
 
 
+def _is_nearly_empty(drifts: list[BatchDrift]) -> np.ndarray:
+    """Return whether each case lacks most of the predictors that training cases usually had."""
+    missing = [drift.missing for drift in drifts if drift.profile.known > 0.5]
+    return np.count_nonzero(missing, axis=0) > len(missing) / 2
+
+
 def _nearly_empty(drifts: list[BatchDrift]) -> list[str]:
     """Return a warning that counts the cases which lack most of the predictors that training cases usually had."""
-    missing = [drift.missing for drift in drifts if drift.profile.known > 0.5]
-    count = np.count_nonzero(np.count_nonzero(missing, axis=0) > len(missing) / 2)
+    count = np.count_nonzero(_is_nearly_empty(drifts))
     if not count:
         return []
     return [f"Cases that lack most of the usual predictors, so that their risks rest on little: {count:,}."]
@@ -204,8 +211,10 @@ def drift_warnings(drifts: list[BatchDrift]) -> list[str]:
 def row_flags(drifts: list[BatchDrift], groups: list[PredictorGroup], cases: int) -> np.ndarray:
     """Return a text of flags for each case, such as "extreme: glucose; missing: age".
 
-    A case's flags do not depend on the other cases. A value is flagged as missing only if most training cases had one.
+    A case's flags do not depend on the other cases. A value is flagged as missing if training cases seldom lacked it.
+    A case that lacks most of the predictors that training cases usually had is flagged for each of those.
     """
+    is_nearly_empty = _is_nearly_empty(drifts)
     group_of = {name: group.name for group in groups for name in group.columns}
     rows_by_flag: dict[str, np.ndarray] = {}
     for drift in drifts:
@@ -213,8 +222,10 @@ def row_flags(drifts: list[BatchDrift], groups: list[PredictorGroup], cases: int
         name = group_of.get(profile.predictor, profile.predictor)
         kind = "extreme" if profile.levels is None else "unknown category"
         flagged = {f"{kind}: {name}": drift.extreme}
-        if profile.known > 0.5:
+        if profile.known >= SELDOM_MISSING:
             flagged[f"missing: {name}"] = drift.missing
+        elif profile.known > 0.5:
+            flagged[f"missing: {name}"] = drift.missing & is_nearly_empty
         for flag, rows in flagged.items():
             if rows.any():
                 rows_by_flag[flag] = rows | rows_by_flag.get(flag, False)

@@ -8,7 +8,13 @@ import pytest
 from scipy import stats
 
 from rankshift_assets.analysis.shift.batch_drift import TrainingProfile, are_too_few
-from rankshift_assets.deployed.input_drift import drift_warnings, latest_positions, reasons_to_refuse, summary_over_time
+from rankshift_assets.deployed.input_drift import (
+    drift_warnings,
+    latest_positions,
+    reasons_to_refuse,
+    row_flags,
+    summary_over_time,
+)
 from rankshift_assets.deployed.inputs import as_array
 
 
@@ -113,3 +119,13 @@ def test_a_new_category_counts_if_many_of_all_or_of_the_latest_cases_have_it(ren
     values[renamed] = "east"
     summary = summary_over_time(profile.compare(values), latest_positions(pd.Series(wards.index)), has_step=False)
     assert (summary.finding, summary.unusual_before) == (finding, 0)
+
+
+def test_a_value_that_training_often_lacked_is_flagged_only_in_a_nearly_empty_case():
+    training = patients(5000, 0).drop(columns="rare")
+    training.loc[:1499, "urea"] = np.nan
+    cases = NEW[:4].drop(columns="rare")
+    cases.loc[[1, 3], "urea"] = np.nan
+    cases.loc[[2, 3], "age"] = np.nan
+    flags = row_flags(compared(cases, profiles(training, np.arange(5000))), [], len(cases))
+    assert list(flags) == ["", "", "missing: age", "missing: age; missing: urea"]
