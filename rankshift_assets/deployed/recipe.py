@@ -164,6 +164,8 @@ class TestedFigures(Result):
     figures: dict[str, Interval]
     is_of_mean_risk: Annotated[bool, Field(exclude_if=lambda is_of_mean_risk: not is_of_mean_risk)] = False
     """Whether the scores are those of several seeds' mean risk, which tends to score better than one model does."""
+    not_recommended: str | None = omitted_if_none()
+    """If the study recommended another algorithm, sentences that name it and say how this one compared."""
 
 
 class Alert(Result):

@@ -29,6 +29,9 @@ def export_model(
     recipe = exporting.export(project, to, algorithm, tested=tested, graph=graph)
     record_export(project, graph, to, recipe)
     warnings = recipe.warnings
+    not_recommended = recipe.tested.not_recommended if recipe.tested else None
+    if not_recommended and not_recommended not in warnings:
+        warnings.append(not_recommended)
     for file in recipe.files:
         if file.own_class:
             warnings += missing_from_export(file.own_class.data, (to / file.path).parent / CODE)

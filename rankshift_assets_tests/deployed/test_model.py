@@ -21,11 +21,13 @@ from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.operations.exporting import export_model
 from rankshift_assets.orchestration.exports import export_asset
 from rankshift_assets.orchestration.instance import open_instance
 from rankshift_assets.orchestration.running import run_study
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.exporting import export
+from rankshift_assets.report.card.findings import cautions_after_recalibration
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.results import read_results
 from rankshift_assets.training.refitting import Predictors, SingleRefitter
@@ -121,9 +123,31 @@ def test_the_studys_warnings_of_an_algorithm_go_with_its_model(study, tmp_path, 
     for said in (capsys.readouterr().err, " ".join(rankshift.load_model(tmp_path).score(NEW, ROWS).warnings)):
         assert ("Too high." in said, "Of no use." in said) == (True, False)
     with mock.patch("rankshift_assets.pipeline.publishing.exporting.read_results", return_value=warned):
-        (said,) = export(study.project, tmp_path / "refitted", "lightgbm").warnings
+        said = export(study.project, tmp_path / "refitted", "lightgbm").warnings[-1]
     assert said.startswith("Earlier fits of this algorithm, trained on 2010 to 2015, were miscalibrated when tested on")
     assert "Too high" not in said
+
+
+@pytest.mark.parametrize(
+    ("standing", "words"), [("within_margin", "about as good"), ("clearly_behind", "clearly worse")]
+)
+def test_the_export_of_another_algorithm_warns_and_claims_no_choice(study, tmp_path, standing, words):
+    comparison = read_results(study.make("report").path).comparison
+    recommended = comparison.recommendation.recommended
+    other = "lightgbm" if recommended == "logistic_regression" else "logistic_regression"
+    warning = f"The study recommends {comparison.names(recommended)}. It found {comparison.names(other)} {words}."
+    with mock.patch("rankshift_assets.report.card.findings.standing_of", return_value=standing):
+        written = export_model(study.project, tmp_path / "other", other, tested=True)
+    assert written.warnings.count(warning) == 1
+    assert "to choose the algorithm" not in written.card
+    is_lasting = standing == "clearly_behind"
+    model = rankshift.load_model(written)
+    assert (f"**Warning:** {warning}" in written.card) == is_lasting
+    assert (warning in model.score(NEW, ROWS).warnings) == is_lasting
+    assert (warning in [caution.text for caution in cautions_after_recalibration(model.recipe.cautions)]) == is_lasting
+    default = export_model(study.project, tmp_path / "default", None, tested=True)
+    assert "The study recommends" not in " ".join(default.warnings)
+    assert "to choose the algorithm" in default.card
 
 
 def test_what_is_unlike_training_is_counted(model):
@@ -319,7 +343,7 @@ def test_leaks_head_the_card_and_come_with_every_risk(study, tmp_path):
     with mock.patch("rankshift_assets.pipeline.publishing.exporting.read_results", return_value=warned):
         export(study.project, tmp_path, "lightgbm", tested=True)
     top = (tmp_path / "MODEL_CARD.md").read_text().partition("**This is a model")[0]
-    assert top.endswith("\n\n**Warning:** You vouch for it.\n\n**Warning:** Too late.\n\n")
+    assert "\n\n**Warning:** You vouch for it.\n\n**Warning:** Too late.\n\n" in top
     assert rankshift.load_model(tmp_path).score(NEW, ROWS).warnings[:2] == ["You vouch for it.", "Too late."]
 
 

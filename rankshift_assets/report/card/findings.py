@@ -1,7 +1,7 @@
 """Collects a study's test scores, warnings and advice for one algorithm, to be recorded in its export."""
 
 from rankshift_assets.analysis.description import DataWarning
-from rankshift_assets.analysis.selection.sensitivity import standing_of
+from rankshift_assets.analysis.selection.sensitivity import Standing, standing_of
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.deployed.recipe import LEAKS, ModelCaution, TestedFigures
 from rankshift_assets.metrics import STUDY_METRICS, heading
@@ -27,6 +27,10 @@ FAULTS = {
     "subgroup_fault": "failed in a subgroup",
     "subgroup_without_alerts": "gave a subgroup with many outcomes almost no alerts",
 }
+CLEARLY_WORSE = "clearly_worse"
+"""The kind of warning that an exported algorithm did clearly worse than the one that its study recommended."""
+OF_ANY_FIT = (*LEAKS, CLEARLY_WORSE)
+"""The kinds of warning that neither refitting nor recalibrating can remove. They head a model's card."""
 QUOTED_CHECKS = ("rule_coverage", "earlier_admissions", "table_coverage")
 """The checks of the data whose findings never hold a small count or the name of a rare signal or category."""
 
@@ -49,6 +53,21 @@ def _warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
     return warnings + alert_cautions(comparison.clinical, algorithm)
 
 
+def _standing(results: StudyResults, algorithm: str) -> Standing:
+    comparison = results.require_comparison()
+    return standing_of(algorithm, comparison.recommendation, comparison.verdict.margin)
+
+
+def _not_recommended(results: StudyResults, algorithm: str) -> str | None:
+    """Return sentences that name the recommended algorithm and compare `algorithm` with it, unless they are one."""
+    comparison = results.require_comparison()
+    recommended = comparison.recommendation.recommended
+    if algorithm == recommended:
+        return None
+    standing = STANDINGS[_standing(results, algorithm)]
+    return f"The study recommends {comparison.names(recommended)}. It found {comparison.names(algorithm)} {standing}."
+
+
 def tested_figures(results: StudyResults, algorithm: str) -> TestedFigures:
     """Return the algorithm's scores on the test cases of the design on which the study's answer rests."""
     comparison = results.require_comparison()
@@ -65,6 +84,7 @@ def tested_figures(results: StudyResults, algorithm: str) -> TestedFigures:
         is_of_mean_risk=comparison.scores_mean_risk,
         figures=clinical.by_metric
         | {"observed_over_expected": clinical.observed_over_expected, "slope": clinical.slope},
+        not_recommended=_not_recommended(results, algorithm),
     )
 
 
@@ -73,21 +93,25 @@ def cautions(
 ) -> list[ModelCaution]:
     """Return the warnings that an exported model shows whenever it scores cases.
 
-    A warning about leakage applies to any fit. The size and direction of a fault, such as miscalibration, apply only to
-    the fits that were tested, so a refitted model's warning names the fault without them.
+    A warning about leakage, or that the algorithm did clearly worse than the recommended one, applies to any fit. The
+    size and direction of a fault, such as miscalibration, apply only to the fits that were tested, so a refitted
+    model's warning names the fault without them.
     """
-    leaks = [
+    of_any_fit = [
         ModelCaution(kind=warning.kind, text=warning.in_full)
         for warning in results.answer.warnings
         if warning.kind in LEAKS
     ]
     warnings = _warnings_of(results, algorithm)
     tested = tested_figures(results, algorithm)
+    if tested.not_recommended and _standing(results, algorithm) == "clearly_behind":
+        of_any_fit.append(ModelCaution(kind=CLEARLY_WORSE, text=tested.not_recommended))
     if is_tested:
         opening = f"Its study tested it on {tested.tested_on}, and warned:"
-        return leaks + [ModelCaution(kind=warning.kind, text=f"{opening} {warning.in_full}") for warning in warnings]
+        of_this_fit = [ModelCaution(kind=warning.kind, text=f"{opening} {warning.in_full}") for warning in warnings]
+        return of_any_fit + of_this_fit
     if not warnings:
-        return leaks
+        return of_any_fit
     faults = listed([FAULTS[warning.kind] for warning in warnings])
     text = (
         f"Earlier fits of this algorithm, trained on {tested.trained_on}, {faults} when tested on"
@@ -96,7 +120,7 @@ def cautions(
     )
     if class_weights:
         text += " Those fits had class weights and, unlike this model, were not recalibrated."
-    return [*leaks, ModelCaution(kind="earlier_fits", text=text)]
+    return [*of_any_fit, ModelCaution(kind="earlier_fits", text=text)]
 
 
 def cautions_after_recalibration(before: list[ModelCaution]) -> list[ModelCaution]:
@@ -105,10 +129,10 @@ def cautions_after_recalibration(before: list[ModelCaution]) -> list[ModelCautio
         "Its study warned of earlier fits of this algorithm, as the card says. Recalibrating repairs only the"
         " level and the spread of the risks."
     )
-    leaks = [caution for caution in before if caution.kind in LEAKS]
-    if any(caution.kind not in (*LEAKS, "miscalibrated") for caution in before):
-        return [*leaks, ModelCaution(kind="earlier_fits", text=text)]
-    return leaks
+    of_any_fit = [caution for caution in before if caution.kind in OF_ANY_FIT]
+    if any(caution.kind not in (*OF_ANY_FIT, "miscalibrated") for caution in before):
+        return [*of_any_fit, ModelCaution(kind="earlier_fits", text=text)]
+    return of_any_fit
 
 
 def data_warnings_in_words(warnings: list[DataWarning]) -> list[str]:
@@ -137,10 +161,7 @@ def advice(results: StudyResults, algorithm: str, updating: Updating | None) -> 
     recommendation = comparison.recommendation
     name = comparison.names(algorithm)
     performance_checks = next((checks for checks in recommendation.fitness if checks.algorithm == algorithm), None)
-    lines = [answer.headline]
-    if algorithm != recommendation.recommended:
-        standing = STANDINGS[standing_of(algorithm, recommendation, comparison.verdict.margin)]
-        lines = [f"The study recommends {comparison.names(recommendation.recommended)}. It found {name} {standing}."]
+    lines = [_not_recommended(results, algorithm) or answer.headline]
     if not performance_checks:
         lines.append(f"The study did not check whether {name} is fit for use. Judge that by the figures above.")
     lines += [warning.in_full for warning in _warnings_of(results, algorithm)]
