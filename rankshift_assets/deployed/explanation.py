@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.deployed.inputs import ModelInputs
-from rankshift_assets.deployed.recipe import Baseline
+from rankshift_assets.deployed.recipe import Baseline, RiskLimits
 from rankshift_assets.deployed.shapley import shapley_values
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.features.groups import PredictorGroup
 from rankshift_assets.learners.microaggregation import is_common, pooled
 from rankshift_assets.metrics import RISK_CLIP
+from rankshift_assets.schemas import SMALLEST_COUNT
 
 CASES_AT_ONCE = 512
 ROWS_AT_ONCE = 4096
+LEAST_OF_MEAN_RISK = 0.01
+"""Where a model gives risks of exactly 0, its explanations take no risk to be under this share of the mean risk."""
 
 
 def _median(values: np.ndarray, patient: np.ndarray) -> float | None:
@@ -47,6 +50,23 @@ def typical_case(table: pd.DataFrame, hourly: np.ndarray | None, patient: np.nda
     return Baseline(table=typical, hourly=to_json(hours))
 
 
+def risk_limits(risks: np.ndarray) -> RiskLimits | None:
+    """Return limits for explaining a model whose `risks` on real cases reach 0 or 1, and None for any other model.
+
+    A forest's risk of 0 means only that no tree's leaf had the outcome. Taken as nearly impossible, such a risk would
+    make all contributions huge. The lower limit is a hundredth of the mean risk, to one digit, and the upper limit is
+    made likewise from the mean chance of no outcome. A few risks of 1 do not count, since any model rounds to 1 on an
+    extreme case.
+    """
+    if risks.min() > 0 and np.count_nonzero(risks >= 1) < SMALLEST_COUNT:
+        return None
+
+    def margin(mean: float) -> float:
+        return max(float(f"{LEAST_OF_MEAN_RISK * mean:.1g}"), RISK_CLIP)
+
+    return RiskLimits(low=margin(risks.mean()), high=1 - margin(1 - risks.mean()))
+
+
 def _mixed(cases: ModelInputs, baseline: Baseline, groups: list[PredictorGroup], coalitions: np.ndarray) -> ModelInputs:
     """Return a copy of all the cases for each row of `coalitions`, with some predictors set to the baseline's values.
 
@@ -71,13 +91,16 @@ class Explainer:
     risks: Callable[[ModelInputs], np.ndarray]
     baseline: Baseline
     groups: list[PredictorGroup]
+    limits: tuple[float, float] = (0, 1)
+    """Any risk beyond these limits is explained as if it were at the limit."""
 
     def _log_odds(self, cases: ModelInputs, coalitions: np.ndarray) -> np.ndarray:
         """Return the log odds with shape (coalitions, cases), with predictors outside a coalition at the baseline."""
         size = max(1, ROWS_AT_ONCE // len(cases))
         chunks = (coalitions[start : start + size] for start in range(0, len(coalitions), size))
         pieces = (_mixed(cases, self.baseline, self.groups, chunk) for chunk in chunks)
-        risks = np.concatenate([self.risks(piece) for piece in pieces]).clip(RISK_CLIP, 1 - RISK_CLIP)
+        risks = np.concatenate([self.risks(piece) for piece in pieces]).astype(float)
+        risks = risks.clip(*self.limits).clip(RISK_CLIP, 1 - RISK_CLIP)
         return np.log(risks / (1 - risks)).reshape(len(coalitions), len(cases))
 
     def _shapley_values(self, cases: ModelInputs) -> np.ndarray:
@@ -85,7 +108,10 @@ class Explainer:
         return shapley_values(functools.partial(self._log_odds, cases), len(self.groups)).T
 
     def __call__(self, cases: ModelInputs) -> pd.DataFrame:
-        """Return the columns `baseline` and `contribution_<predictor>`, which sum to each case's log odds."""
+        """Return the columns `baseline` and `contribution_<predictor>`, which sum to each case's log odds.
+
+        For that sum, the case's risk is kept within the `limits`.
+        """
         starts = range(0, len(cases), CASES_AT_ONCE)
         values = np.vstack([self._shapley_values(cases[start : start + CASES_AT_ONCE]) for start in starts])
         contributions = pd.DataFrame(values, columns=[f"contribution_{group.name}" for group in self.groups])

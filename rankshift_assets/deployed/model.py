@@ -216,9 +216,10 @@ class ExportedModel:
         return Comparison(drifts, lacking, other_units(self.recipe, rules, new, inputs))
 
     def _explainer(self) -> Explainer:
-        if self.recipe.baseline is None:
+        recipe = self.recipe
+        if recipe.baseline is None:
             raise InputError("This model has no baseline to explain its risks by. Export it again.")
-        return Explainer(self.risks, self.recipe.baseline, self.recipe.groups)
+        return Explainer(self.risks, recipe.baseline, recipe.groups, recipe.explained_risks or (0, 1))
 
     def _table(self, new: NewCases, inputs: ModelInputs, drifts: list[BatchDrift], *, explain: bool) -> pd.DataFrame:
         """Return the risk, alert and flags of every case that was read. An ineligible case has no risk."""

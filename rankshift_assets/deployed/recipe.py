@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
@@ -191,6 +192,13 @@ class Baseline(Result):
     hourly: list[list[float | None]] | None
 
 
+class RiskLimits(Result):
+    """The lowest and the highest risk that a model's explanations tell apart, before any recalibration."""
+
+    low: float
+    high: float
+
+
 class NumberTerm(Result):
     """A numeric predictor's scaling and coefficients in a logistic regression."""
 
@@ -271,6 +279,8 @@ class Recipe(Result):
     alert: Alert | None
     equation: Equation | None
     baseline: Baseline | None
+    risk_limits: RiskLimits | None = omitted_if_none()
+    """The limits to which explanations keep a risk, if the model gives risks of exactly 0 or 1. Otherwise None."""
 
     training: Training
     profiles: list[TrainingProfile]
@@ -343,6 +353,16 @@ class Recipe(Result):
                 " Its risks may be off where other inputs are given."
             )
         return texts + [caution.text for caution in self.cautions if caution.kind in LEAKS]
+
+    @property
+    def explained_risks(self) -> tuple[float, float] | None:
+        """The `risk_limits` after every recalibration, and so on the scale of the risks that the model gives."""
+        if self.risk_limits is None:
+            return None
+        limits = np.array([self.risk_limits.low, self.risk_limits.high])
+        for recalibration in self.recalibrations:
+            limits = recalibration.line(limits)
+        return float(limits[0]), float(limits[1])
 
     @property
     def gives_probabilities(self) -> bool:

@@ -15,7 +15,7 @@ from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.checksums import with_checksums
 from rankshift_assets.deployed.disclosure import Aliases, bare_lineage
 from rankshift_assets.deployed.equation import equation_of
-from rankshift_assets.deployed.explanation import typical_case
+from rankshift_assets.deployed.explanation import risk_limits, typical_case
 from rankshift_assets.deployed.input_facts import input_facts
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.recipe import CARD, RECIPE, Origin, Recipe
@@ -112,6 +112,9 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
     predictors = Predictors(summary, tensor)
     patients = final.fit.trained_on["patient_id"]
     training = predictors.at(patients.index.to_numpy())
+    stride = math.ceil(len(summary) / CASES_CHECKED)
+    real = predictors.at(summary.index.to_numpy()[::stride])
+    model = AveragedModel(tuple(members))
     first = members[0]
     versions = dict(recorded_versions())
     for member in members:
@@ -146,6 +149,7 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
         alert=final.alert(results, Predictors(summary.rename(columns=aliases.originals), tensor)),
         equation=equation_of(first.preprocessor, first.fitted.learner) if is_regression else None,
         baseline=typical_case(training.table[columns], training.hourly, patients.to_numpy()),
+        risk_limits=risk_limits(model.risks(real)),
         training=final.training,
         profiles=_profiles(training.table.drop(columns=unread, errors="ignore"), members, patients),
         tested=findings.tested_figures(results, name),
@@ -155,10 +159,8 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
         ),
     )
     if rules := recipe.input_rules:
-        facts = input_facts(recipe, rules, AveragedModel(tuple(members)).risks, training, patients.to_numpy())
+        facts = input_facts(recipe, rules, model.risks, training, patients.to_numpy())
         recipe = recipe.model_copy(update={"input_facts": facts})
-    stride = math.ceil(len(summary) / CASES_CHECKED)
-    real = predictors.at(summary.index.to_numpy()[::stride])
     return ConvertedModel.of(recipe, members, ModelInputs.of(real.table[columns], real.hourly))
 
 

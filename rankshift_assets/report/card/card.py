@@ -3,10 +3,10 @@
 from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.check_cases import TOLERANCE
 from rankshift_assets.deployed.inputs import input_names
-from rankshift_assets.deployed.recipe import LEAKS, NO_PROBABILITIES, ONNX, Alert, Recipe
+from rankshift_assets.deployed.recipe import NO_PROBABILITIES, ONNX, Alert, Recipe
 from rankshift_assets.report.card.alert_change import alert_change
 from rankshift_assets.report.card.equation import equation_in_words
-from rankshift_assets.report.card.findings import FIGURES
+from rankshift_assets.report.card.findings import FIGURES, OF_ANY_FIT
 from rankshift_assets.report.card.markdown import code_block, plain, table
 from rankshift_assets.report.card.status import status
 from rankshift_assets.report.card.tables import tables_in_words, usual_values
@@ -111,10 +111,12 @@ def _validated(recipe: Recipe) -> list[str]:
     if tested.is_of_mean_risk:
         basis = "from several seeds of"
         caveat += " All but the slope are of the seeds' mean risk, which tends to score better than one model does."
+    if not tested.not_recommended:
+        caveat += " The study used these same cases to choose the algorithm, so expect a little less on new cases."
     return [
         f"These figures are {basis} models trained on {tested.trained_on}, and tested on"
         f" {tested.cases:,} cases of {tested.tested_on}, of which {tested.positives:,} were seen to have the outcome."
-        f"{caveat} The algorithm was chosen with these cases' help, so expect a little less.",
+        f"{caveat}",
         table(
             ["Measure", "Value (95% interval)"],
             ([FIGURES[name], str(Number.of(interval))] for name, interval in tested.figures.items()),
@@ -125,8 +127,24 @@ def _validated(recipe: Recipe) -> list[str]:
 def _advice(recipe: Recipe) -> list[str]:
     if not recipe.advice:
         return []
-    caveat = [] if recipe.training.is_tested else ["This is of the tested models. The one here may err in other ways."]
-    return [*caveat, "\n".join(f"- {plain(line)}" for line in recipe.advice)]
+    findings = "\n".join(f"- {plain(line)}" for line in recipe.advice)
+    if recipe.training.is_tested:
+        return [findings]
+    caveat = (
+        "These findings are about the models that the study tested. The model in this folder was refitted or"
+        " recalibrated afterwards, and may have other faults."
+    )
+    return [caveat, findings]
+
+
+def _explanations(recipe: Recipe) -> str:
+    limits = recipe.explained_risks
+    if limits is None:
+        return ""
+    return (
+        f"`predict --explain` explains any risk under {limits[0]:.3g} as {limits[0]:.3g}, and any risk over"
+        f" {limits[1]:.3g} as {limits[1]:.3g}, because the model cannot tell such risks apart reliably."
+    )
 
 
 def _without_rankshift(recipe: Recipe) -> list[str]:
@@ -166,14 +184,14 @@ def model_card(recipe: Recipe) -> str:
         "On another hospital's data": tables_in_words(recipe, rules) if rules else [],
         "Inputs": _inputs(recipe),
         "The equation": equation_in_words(recipe.equation, recipe.recalibrations) if recipe.equation else [],
-        "Use": [command, files, *(_without_rankshift(recipe) if recipe.is_portable else [])],
+        "Use": [command, files, _explanations(recipe), *(_without_rankshift(recipe) if recipe.is_portable else [])],
         "Before you share it": [SHARING + (PICKLED if is_pickled else "")],
     }
     verdict, detail = status(recipe)
     paragraphs = [f"# {plain(proper.heading(recipe.algorithm))}, from the study {plain(recipe.study)}"]
     if recipe.synthetic:
         paragraphs.append(SYNTHETIC)
-    paragraphs += [f"**Warning:** {plain(caution.text)}" for caution in recipe.cautions if caution.kind in LEAKS]
+    paragraphs += [f"**Warning:** {plain(caution.text)}" for caution in recipe.cautions if caution.kind in OF_ANY_FIT]
     if not recipe.gives_probabilities:
         paragraphs.append(f"**Warning:** {NO_PROBABILITIES}")
     paragraphs += [f"**{verdict}** {detail}", _origin(recipe)]
