@@ -145,6 +145,16 @@ def test_an_exported_model_keeps_its_recipe_its_id_and_its_risks(folder, name):
     assert then["risk"].nunique() > 1
     # Today's flag also names the rule that a case failed.
     risks["flagged"] = risks["flagged"].str.replace(r"^(outside the study's rules): .+", r"\1", regex=True)
+    # A value that training often lacked is no longer flagged as missing.
+    known = {profile.predictor: profile.known for profile in model.profiles}
+    often_lacked = {
+        f"missing: {group.name}"
+        for group in model.recipe.groups
+        if any(0.5 < known.get(column, 1) < 0.9 for column in group.columns)
+    }
+    for flags, earlier_flags in zip(risks.pop("flagged"), then.pop("flagged").fillna(""), strict=True):
+        now = set(flags.split("; ")) - {""}
+        assert now <= set(earlier_flags.split("; ")) <= now | often_lacked | {""}
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(risks.to_csv(index=False))), then, rtol=0, atol=1e-5)
 
 
