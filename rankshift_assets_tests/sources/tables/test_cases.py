@@ -84,3 +84,9 @@ def test_a_numeric_subgroup_gets_bands(tmp_path):
 def test_too_many_categories(tmp_path):
     with pytest.raises(InputError, match="past the limit of 1,000"):
         read(tmp_path, made_up_cases(1200).assign(ward=[f"w{at}" for at in range(1200)]))
+
+
+def test_deriving_upper_case_merges_categories_that_differ_only_in_letter_case(tmp_path):
+    cases = with_cell("ward", "NORTH")
+    merged = read(tmp_path, cases, derive={"ward": 'upper("ward")'})
+    assert merged["ward"].to_list() == [ward.upper() for ward in cases["ward"]]
