@@ -232,7 +232,9 @@ def _action(validation: ModelValidation) -> str:
         return "Retrain it: recalibrating cannot repair a ranking."
     if validation.advice == "recalibrate":
         since = validation.current_since
-        return "Recalibrate it." if since is None else f"Recalibrate it on the cases since {times.named(since)}."
+        if since is None:
+            return "Recalibrate it."
+        return f"Recalibrate it on the cases since about {times.named(since)}."
     if _has_learnt_from_most(validation):
         return "Validate it on cases that it has not learnt from."
     if not validation.auroc:

@@ -78,7 +78,7 @@ def test_the_headline_gives_the_present_direction():
     words = headline.headline("risk", validation)
     assert "too high since about" in words
     assert "too low" not in words
-    assert f"Recalibrate it on the cases since {validation.changes[-1].since}." in words
+    assert f"Recalibrate it on the cases since about {validation.changes[-1].since}." in words
     assert "gives risks that are too high" in text_of(validation)
     calibration_axes, auroc_axes = period_drawing(validation).draw().axes
     assert (len(calibration_axes.patches), len(auroc_axes.patches)) == (2, 0)
