@@ -1,6 +1,15 @@
 """Sentences that compare a study's numbers of cases with those that Riley's sample size criteria advise."""
 
-from rankshift_assets.analysis.sample_size import CasesNeeded, SampleSize
+from rankshift_assets.analysis.sample_size import AUROC_RANGE, CasesNeeded, SampleSize
+
+
+def auroc_in_words(size: SampleSize) -> str:
+    """Return a phrase for the AUROC behind a finished study's sample sizes, which says whose it is.
+
+    An observed AUROC outside `AUROC_RANGE` is replaced by the nearer end of that range.
+    """
+    whose = "an" if size.auroc in AUROC_RANGE else "the recommended model's"
+    return f"{whose} AUROC of {size.auroc:g}"
 
 
 def sample_size_in_words(size: SampleSize, *, is_auroc_supposed: bool = False) -> str:
@@ -8,9 +17,9 @@ def sample_size_in_words(size: SampleSize, *, is_auroc_supposed: bool = False) -
 
     The AUROC of `size` is the recommended model's, unless `is_auroc_supposed`.
     """
-    auroc = "a supposed AUROC" if is_auroc_supposed else "the observed AUROC"
+    auroc = f"a supposed AUROC of {size.auroc:g}" if is_auroc_supposed else auroc_in_words(size)
     return (
-        f"For a regression with {size.parameters:,} parameters and {auroc} of {size.auroc:g}, Riley's criteria advise"
+        f"For a regression with {size.parameters:,} parameters and {auroc}, Riley's criteria advise"
         f" {size.development.needed:,} training cases to limit overfitting, and {size.validation.needed:,} test cases"
         f" to measure performance precisely. The study has {size.development.available:,} and"
         f" {size.validation.available:,}."

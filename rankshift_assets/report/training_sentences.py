@@ -1,7 +1,11 @@
 """The sentences of a report's methods on how the algorithms were tuned, weighted and stopped."""
 
+from collections.abc import Collection
+
 from rankshift_assets.config.study import Budget
+from rankshift_assets.learners.boosters import BOOSTER_BINS
 from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.learners.forest.splits import FOREST_BINS
 from rankshift_assets.metrics import label
 from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.results import Comparison
@@ -9,7 +13,15 @@ from rankshift_assets.report.sentences import listed
 from rankshift_assets.schemas import FORWARD_LATEST, MAIN_DESIGNS, RANDOM, SMALLEST_COUNT
 from rankshift_assets.training.tuning import FIRST_ROUND, TuningResult
 
-TREE_FAMILIES = ("boosted trees", "random forest")
+TREE_FAMILIES = {"boosted trees": BOOSTER_BINS, "random forest": FOREST_BINS}
+"""The most bins into which each family of trees cuts a predictor."""
+SPELT_OUT = {
+    "mlp": "a multilayer perceptron (MLP)",
+    "lstm": "a long short-term memory network (LSTM)",
+    "gru_d": "a gated recurrent unit with decay (GRU-D)",
+    "tft": "a temporal fusion transformer (TFT)",
+}
+"""How a paper introduces each algorithm whose name is an abbreviation."""
 VARIANTS = {
     "scikit-learn": "was scikit-learn's multilayer perceptron",
     "reduced": "was reduced to a gate on the inputs, a linear map, an LSTM and one self-attention",
@@ -39,20 +51,51 @@ def with_given_params(comparison: Comparison) -> list[str]:
     return [search.algorithm for search in trained(comparison) if search.params_given]
 
 
+def _compared(comparison: Comparison) -> str:
+    names = [SPELT_OUT.get(name) or comparison.names(name) for name in comparison.algorithms]
+    return f"The algorithms were {listed(names)}."
+
+
+def _of(algorithms: Collection[str], comparison: Comparison) -> str:
+    """Return a phrase such as " of LightGBM and MLP", or no text if the `algorithms` are all that the study has."""
+    if len(algorithms) == len(comparison.algorithms):
+        return ""
+    return f" of {listed([comparison.names(name) for name in algorithms])}"
+
+
+def _given(comparison: Comparison, published: Collection[str]) -> list[str]:
+    """Return the sentences on the hyperparameters that were not tuned. Those of the `published` are that study's."""
+    sentences = []
+    if published:
+        sentences.append(
+            f"The hyperparameters{_of(published, comparison)} were not tuned, but were those that the published study"
+            " (cited below) had selected under its random split and its temporal split."
+        )
+    if own := [name for name in with_given_params(comparison) if name not in published]:
+        in_random_split = comparison.tuning_under(RANDOM)
+        has_two_sets = any(
+            row.best_hyperparameters != in_random_split[row.algorithm].best_hyperparameters
+            for row in comparison.tuning
+            if row.algorithm in own
+        )
+        sets = ", with one set for the splits that tested on later patients and one for the others"
+        sentences.append(
+            f"The hyperparameters{_of(own, comparison)} were specified in advance{sets if has_two_sets else ''}."
+        )
+    return sentences
+
+
 def _tuning(comparison: Comparison, budget: Budget) -> list[str]:
     sentences = []
     if searched := tuned(comparison):
         verb = "were each" if len(searched) > 1 else "was"
+        subject = f"{listed([comparison.names(name) for name in searched])} {verb}"
+        if len(searched) == len(comparison.algorithms):
+            subject = "every algorithm was"
         trials = f"{budget.trials} Optuna trials" if budget.trials > 1 else "one Optuna trial"
         sampler = " (tree-structured Parzen estimator)" if budget.trials > FIRST_ROUND else ""
         sentences.append(
-            f"For each kind of split, {listed([comparison.names(name) for name in searched])} {verb} tuned in {trials}"
-            f" on validation {label(comparison.metric)}{sampler}."
-        )
-    if given := with_given_params(comparison):
-        sentences.append(
-            f"The hyperparameters of {listed([comparison.names(name) for name in given])} were specified in advance,"
-            " with one set for the splits that tested on later patients and one for the others."
+            f"For each kind of split, {subject} tuned in {trials} on validation {label(comparison.metric)}{sampler}."
         )
     return sentences
 
@@ -115,6 +158,21 @@ def _penalty(comparison: Comparison, algorithm: str) -> str:
     return "a lasso" if ratios == {1} else "an elastic-net"
 
 
+def _bins(comparison: Comparison) -> list[str]:
+    """Return the sentences on the bins between which the tree models split, or none if the study has no such model."""
+    limits = []
+    for family, bins in TREE_FAMILIES.items():
+        if algorithms := [comparison.names(row.algorithm) for row in trained(comparison) if row.family == family]:
+            limits.append(f"{bins} for {listed(algorithms)}")
+    if not limits:
+        return []
+    return [
+        f"Trees split only between bins of each predictor, of which there were at most {', and '.join(limits)}.",
+        "The bins were cut in the training data, at quantiles and at sharp changes in risk, after rare values had been"
+        f" pooled into groups of at least {SMALLEST_COUNT} patients.",
+    ]
+
+
 def _forms(comparison: Comparison, hourly: str) -> list[str]:
     """Return sentences on the form of each algorithm and of its inputs. `hourly` names the sequence models' signals."""
     names = comparison.names
@@ -123,10 +181,7 @@ def _forms(comparison: Comparison, hourly: str) -> list[str]:
     for search in searches:
         if search.family == "logistic regression":
             sentences.append(f"{names.heading(search.algorithm)} had {_penalty(comparison, search.algorithm)} penalty.")
-    if any(search.family in TREE_FAMILIES for search in searches):
-        sentences.append(
-            f"Trees were grown on binned values, pooled so that at least {SMALLEST_COUNT} patients shared each value."
-        )
+    sentences += _bins(comparison)
     if sequence_models := [search.algorithm for search in searches if search.family == "sequence models"]:
         sentences.append(f"{_subject(sequence_models, names)} read hourly means of {hourly} in place of summaries.")
     if tensor_only := [search.algorithm for search in searches if not search.static_predictors]:
@@ -140,12 +195,15 @@ def _forms(comparison: Comparison, hourly: str) -> list[str]:
     return sentences
 
 
-def how_trained(comparison: Comparison, budget: Budget, hourly: str) -> list[str]:
+def how_trained(comparison: Comparison, budget: Budget, hourly: str, published: Collection[str]) -> list[str]:
     """Return the sentences on each algorithm's tuning, seeds, class weights, early stopping and form.
 
-    `hourly` is a phrase for the signals whose hourly means the sequence models read.
+    `hourly` is a phrase for the signals whose hourly means the sequence models read. `published` names the
+    algorithms that were given a published study's hyperparameters.
     """
     return [
+        _compared(comparison),
+        *_given(comparison, published),
         *_tuning(comparison, budget),
         *_tuning_of_forward_periods(comparison, budget),
         _seeds_and_weights(comparison, budget),

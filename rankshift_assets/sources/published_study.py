@@ -40,6 +40,11 @@ class PublishedStudy(Result):
     """Sentences on what differs from the published study even in a study file that follows its protocol."""
     inferences: list[str]
     """Sentences on the choices that the study does not state, and that its protocol here therefore guesses."""
+    what_was_inferred: str = ""
+    """A short form of `inferences` for the methods of a paper, as sentences in the past tense."""
+    seeds: int = 0
+    trials: int = 0
+    """The number of tuning trials for each algorithm and design."""
     is_preview: bool
     """Whether the figures stand beside those of synthetic patients, so that the differences mean nothing."""
     departures: list[str] = []

@@ -1,6 +1,6 @@
 """What a data source says about its cases, outcome and predictors, in sentences for the methods of a paper."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Self
 
 from rankshift_assets.engine.results import Result
@@ -26,7 +26,15 @@ class SourceMethods(Result):
     """Where the cases came from, how they were dated, and how any columns were derived."""
     outcome: str = ""
     predictors: str = ""
-    """What the predictors were, without their total number."""
+    """What the predictors were, apart from the `listed_predictors`, and without their total number."""
+    listed_predictors: list[str] = []
+    """The columns that the text names one by one as predictors, unless they turn out to be missing for every case."""
+    list_opening: str = ""
+    """The words before that list, such as "The categorical predictors were"."""
+    reference_scores: str = ""
+    """What the clinical scores were with which the models were compared."""
+    words: dict[str, str] = {}
+    """How a paper calls each built-in column or inclusion criterion, by the column's name or the criterion's label."""
     hourly: str = "the measurements"
     """A phrase for the signals whose hourly means the sequence models read."""
     criteria: list[str] = []
@@ -43,6 +51,16 @@ class SourceMethods(Result):
             texts["outcome"] = f"The aim was to predict {outcome}. {self.outcome}"
         return self.model_copy(update=texts)
 
+    def name_of(self, column: str) -> str:
+        """Return the words for a built-in column, and the name in quotes of a column of the user's own."""
+        return self.words.get(column, f"'{column}'")
+
+    def predictors_without(self, empty: Collection[str]) -> str:
+        """Return the sentences on what the predictors were. They do not name the `empty` columns."""
+        names = [self.name_of(column) for column in self.listed_predictors if column not in empty]
+        listing = f"{self.list_opening} {in_a_list(names)}." if names else ""
+        return f"{listing} {self.predictors}".strip()
+
     @property
     def criteria_in_words(self) -> str:
         """A sentence that lists the inclusion criteria without any counts, or an empty string if there are none."""
@@ -54,5 +72,5 @@ class SourceMethods(Result):
     @property
     def paragraph(self) -> str:
         """All that the source says, as one paragraph."""
-        parts = (self.cases, self.criteria_in_words, self.outcome, self.predictors)
+        parts = (self.cases, self.criteria_in_words, self.outcome, self.predictors_without(()), self.reference_scores)
         return " ".join(part for part in parts if part)

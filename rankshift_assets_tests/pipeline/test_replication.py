@@ -12,6 +12,7 @@ from rankshift_assets.deployed.recipe import NO_PROBABILITIES
 from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.pipeline.running.planning import make_plan
 from rankshift_assets.report.results import read_results
+from rankshift_assets.report.sections import methods
 from rankshift_assets.report.sections import published as published_section
 from rankshift_assets.sources.kinds import replication
 from rankshift_assets_tests.helpers import Local
@@ -118,7 +119,12 @@ def test_the_methods_and_caveats_are_true_of_this_study(study):
     results = read_results(study.make("report").path)
     for statement in (
         "scaled by the mean and standard deviation",
-        "of LightGBM, logistic regression, MLP and TFT were specified in advance",
+        "The hyperparameters of LightGBM, logistic regression, MLP and TFT were specified in advance",
+        "the number of seeds (2 instead of 5); the hyperparameters of logistic regression, LightGBM, MLP and TFT;",
+        "rankshift's own code replaced scikit-learn's for logistic regression;",
+        "The categorical predictors were admission location, admission type, first care unit, race and sex.",
+        "Insurance and marital status were missing for every case",
+        "with that of the modified SOFA and the modified SAPS-II",
         "All but MLP had balanced class weights",
         "LightGBM grew all trees, without early stopping",
         "TFT stopped early on the validation AUPRC",
@@ -128,6 +134,12 @@ def test_the_methods_and_caveats_are_true_of_this_study(study):
     ):
         assert statement in results.methods
     assert "Optuna" not in results.methods
+    assert "_" not in results.methods
+    as_published = results.comparison.published_study.model_copy(update={"departures": ["params (of mlp, tft)"]})
+    comparison = results.comparison.model_copy(update={"published_study": as_published})
+    text = methods.text_of(results.model_copy(update={"comparison": comparison}), [], resamples=100)
+    assert "of LightGBM and logistic regression were not tuned, but were those that the published study" in text
+    assert "of MLP and TFT were specified in advance" in text
     caveats = " ".join(results.caveats)
     assert "cannot know on which patients they were tuned" in caveats
     assert "Class weights make the risks of" in caveats

@@ -82,6 +82,11 @@ def swapped(original: Predictors, donors: Predictors, group: PredictorGroup) -> 
     return Predictors(table, hourly)
 
 
+def most_cases(groups: int) -> int:
+    """Return the most cases of one era on which the importance of this many groups of predictors is measured."""
+    return min(max(PREDICTIONS // groups, FEWEST_CASES), MOST_CASES)
+
+
 def _reliance(
     model: AnyModel, predictors: Predictors, era: pd.DataFrame, groups: list[PredictorGroup], seed: int
 ) -> np.ndarray:
@@ -90,7 +95,7 @@ def _reliance(
     From a large era, positives and negatives are sampled separately, which does not bias AUROC.
     """
     rng = np.random.default_rng(seed)
-    count = np.clip(PREDICTIONS // len(groups), FEWEST_CASES, MOST_CASES)
+    count = most_cases(len(groups))
     cases = era[era["weight"] > 0]
     if len(cases) > count:
         cases = cases.sample(frac=1, random_state=rng).groupby("outcome").head(count // 2)

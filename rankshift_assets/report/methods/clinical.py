@@ -5,9 +5,10 @@ from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
 from rankshift_assets.analysis.clinical.subgroups import MOST_SUBGROUP_RESAMPLES, PATIENTS
 from rankshift_assets.analysis.metrics.bootstrap import REFERENCE_RESAMPLES
-from rankshift_assets.report.clinical_sentences import aim_in_words, threshold_in_words
+from rankshift_assets.report.clinical_sentences import aim_in_words, percent, threshold_in_words
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.schemas import EXTERNAL, HELD_OUT_SITES, SMALLEST_COUNT, TEMPORAL
+from rankshift_assets.sources.source_methods import SourceMethods
 
 TESTED_ON = {TEMPORAL: " in the temporal split's test set", HELD_OUT_SITES: " at the held-out sites", EXTERNAL: ""}
 
@@ -22,15 +23,27 @@ def _alert_threshold(alert: ChosenAlert, clinical: Clinical) -> str:
     return f"The alert threshold was chosen on {chosen_on} to {aim_in_words(alert)}."
 
 
+def _fixed_thresholds(clinical: Clinical) -> str:
+    """Return a phrase for the thresholds that all models share, such as "the risk thresholds of 5% and 10%"."""
+    chosen = {alert.threshold for alert in clinical.chosen_alerts if alert.aim != "threshold"}
+    fixed = sorted({row.threshold for row in clinical.alerts} - chosen)
+    if not fixed:
+        return "fixed thresholds"
+    noun = "thresholds" if len(fixed) > 1 else "threshold"
+    if clinical.is_of_risks:
+        return f"the risk {noun} of {listed([percent(threshold) for threshold in fixed])}"
+    return f"the score {noun} of {listed([f'{threshold:g}' for threshold in fixed])}"
+
+
 def _alerts(clinical: Clinical, *, is_censored: bool) -> list[str]:
     measures = "Sensitivity, specificity and predictive values (Wilson intervals)"
     if clinical.is_of_risks:
         measures += " and net benefit (Wald intervals)"
-    thresholds = "fixed thresholds"
+    thresholds = _fixed_thresholds(clinical)
     if by_workload := clinical.alerts_by_workload:
         workloads = listed([str(number) for number in sorted({row.target_per_1000 for row in by_workload})])
         chosen_on = "the same cases" if by_workload[0].is_chosen_on_test_cases else "the validation set"
-        thresholds += f" and at those that gave at most {workloads} alerts per 1,000 in {chosen_on}"
+        thresholds += f", and at the thresholds that gave at most {workloads} alerts per 1,000 in {chosen_on}"
     sentences = [f"{measures} were computed at {thresholds}."]
     if clinical.chosen_alerts:
         sentences.append(_alert_threshold(clinical.chosen_alerts[0], clinical))
@@ -41,19 +54,21 @@ def _alerts(clinical: Clinical, *, is_censored: bool) -> list[str]:
     return sentences
 
 
-def _subgroups(clinical: Clinical) -> list[str]:
+def _subgroups(clinical: Clinical, source: SourceMethods) -> list[str]:
     columns = dict.fromkeys(group.subgroup for group in clinical.subgroups if group.scores)
     if not columns:
         return []
-    names = ["new or returning patients" if column == PATIENTS else f"'{column}'" for column in columns]
+    names = ["new or returning patients" if column == PATIENTS else source.name_of(column) for column in columns]
     return [
-        f"Subgroups by {listed(names)} were assessed with up to {MOST_SUBGROUP_RESAMPLES} resamples, and with"
-        " Bonferroni's correction before one was reported to fail.",
+        f"Performance in subgroups by {listed(names)} was assessed with up to {MOST_SUBGROUP_RESAMPLES} bootstrap"
+        " resamples, and with Bonferroni's correction in judging whether the model failed in any subgroup.",
         f"Subgroup counts from 1 to {SMALLEST_COUNT - 1} were suppressed.",
     ]
 
 
-def evaluation(clinical: Clinical, checks: PerformanceChecks | None, *, is_censored: bool) -> list[str]:
+def evaluation(
+    clinical: Clinical, checks: PerformanceChecks | None, source: SourceMethods, *, is_censored: bool
+) -> list[str]:
     """Return the sentences on how the models' calibration, clinical utility and subgroups were assessed.
 
     `checks` are those of the recommended or validated model, and say with which clinical scores it was compared.
@@ -66,6 +81,10 @@ def evaluation(clinical: Clinical, checks: PerformanceChecks | None, *, is_censo
         )
     sentences += _alerts(clinical, is_censored=is_censored)
     if checks and checks.references:
-        scores = listed([f"'{comparison.score}'" for comparison in checks.references])
-        sentences.append(f"The AUROC was compared with that of {scores} in {REFERENCE_RESAMPLES} paired resamples.")
-    return sentences + _subgroups(clinical)
+        scores = listed([source.name_of(comparison.score) for comparison in checks.references])
+        model = "model" if clinical.target == EXTERNAL else "recommended model"
+        sentences.append(
+            f"The {model}'s AUROC was compared with that of {scores} in {REFERENCE_RESAMPLES} paired bootstrap"
+            " resamples."
+        )
+    return sentences + _subgroups(clinical, source)

@@ -1,41 +1,63 @@
 """The methods paragraphs on a study's data, inclusion criteria, outcome and censoring."""
 
-from rankshift_assets.analysis.description import CohortDescription
+from rankshift_assets.analysis.description import CohortDescription, FlowBox
+from rankshift_assets.report.sentences import listed
 from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.censoring import FEWEST_CENSORED, FEWEST_MODELLED
 from rankshift_assets.sources.censoring_model import MOST_TIMES_THE_MEAN
 from rankshift_assets.sources.source_methods import SourceMethods
 
+CRITERIA = {
+    "Outcome recorded": "a recorded outcome",
+    "Time recorded": "a recorded date",
+    "Site recorded": "a recorded site",
+    "Within an era": "a date within the periods studied",
+}
+"""The words of a paper for the inclusion rules that all kinds of source apply, by each rule's label."""
 
-def _criterion(label: str, conditions: dict[str, str]) -> str:
-    """Return an inclusion rule's label for use in mid-sentence. A study's own rule is followed by its condition."""
-    if label in conditions:
-        return f"{label} [{conditions[label]}]"
-    return label[:1].lower() + label[1:]
+
+def _criterion(label: str, source: SourceMethods) -> str:
+    """Return an inclusion rule's words for use in mid-sentence. A study's own rule is followed by its condition."""
+    if label in source.conditions:
+        return f"{label} [{source.conditions[label]}]"
+    return source.words.get(label) or CRITERIA.get(label) or label[:1].lower() + label[1:]
 
 
-def _criteria(cohort: CohortDescription, conditions: dict[str, str]) -> list[str]:
-    """Return each step of the cohort's flow chart, with the number of cases that it excluded in brackets."""
-    first, *boxes = cohort.flow
-    steps = [(first.rules[1:], f"fewer than {SMALLEST_COUNT}"), *((box.rules, f"{box.removed:,}") for box in boxes)]
-    criteria = []
+def _numbered(first: int, last: int) -> str:
+    """Return the subject for a run of consecutive criteria, such as "criteria 3 to 5 together"."""
+    if first == last:
+        return f"criterion {first}"
+    return f"criteria {first} {'and' if last == first + 1 else 'to'} {last} together"
+
+
+def criteria(source: SourceMethods, flow: list[FlowBox]) -> list[str]:
+    """Return a sentence that numbers the inclusion criteria, and a sentence on how many cases they excluded.
+
+    Criteria that share a box of the flow chart share a count, so that no small count is published.
+    """
+    first, *boxes = flow
+    # The first rule of the first box stands for all cases. Any others there excluded too few cases to be counted.
+    steps = [(first.rules[1:], f"fewer than {SMALLEST_COUNT}")]
+    steps += [(box.rules, f"{box.removed:,}" if box.removed else "") for box in boxes]
+    labels: list[str] = []
+    exclusions = []
     for rules, excluded in steps:
-        if rules:
-            together = " in all" if len(rules) > 1 and excluded != "0" else ""
-            criteria.append(f"{', '.join(_criterion(rule, conditions) for rule in rules)} ({excluded}{together})")
-    return criteria
+        if rules and excluded:
+            exclusions.append(f"{_numbered(len(labels) + 1, len(labels) + len(rules))} excluded {excluded}")
+        labels += rules
+    if not labels:
+        return []
+    items = "; ".join(f"({number}) {_criterion(label, source)}" for number, label in enumerate(labels, 1))
+    opening = "Of the cases" if first.rules[1:] else f"Of {first.cases:,} cases"
+    counts = f"{opening}, {listed(exclusions)}." if exclusions else "No case failed these criteria."
+    return [f"The inclusion criteria were applied in this order: {items}.", counts]
 
 
 def data_and_cohort(source: SourceMethods, cohort: CohortDescription | None) -> list[str]:
     """Return the sentences on where the cases came from, which were included, and how many there were."""
     if cohort is None:
         return [source.cases, source.criteria_in_words]
-    sentences = [source.cases]
-    if criteria := _criteria(cohort, source.conditions):
-        sentences.append(
-            f"The inclusion criteria, in order and with the numbers of cases excluded, were: {'; '.join(criteria)}."
-        )
-    return [*sentences, f"The cohort had {cohort.cases:,} cases."]
+    return [source.cases, *criteria(source, cohort.flow), f"The cohort had {cohort.cases:,} cases."]
 
 
 def outcome(source: SourceMethods, cohort: CohortDescription | None) -> list[str]:

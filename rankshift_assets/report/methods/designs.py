@@ -1,10 +1,12 @@
 """The methods paragraphs on a study's predictors and their preprocessing, and on how its patients were split."""
 
+from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.config.study import DesignsConfig, PreprocessingConfig
+from rankshift_assets.report.names import capital
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.schemas import FORWARD_LATEST, SMALLEST_COUNT
-from rankshift_assets.sources.source_methods import SourceMethods
+from rankshift_assets.sources.source_methods import SourceMethods, in_a_list
 
 SCALINGS = {
     "robust": "scaled by the median and interquartile range, with outliers compressed",
@@ -17,27 +19,46 @@ def counted(count: int, noun: str) -> str:
     return f"one {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def predictors(source: SourceMethods, count: int, preprocessing: PreprocessingConfig) -> list[str]:
-    """Return the sentences on what the `count` predictors were, and on how they were imputed and scaled."""
+def _always_missing(cohort: CohortDescription) -> list[str]:
+    """Return the predictors that no case of the cohort has a value of."""
+    return [
+        row.predictor
+        for row in cohort.missingness
+        if all(getattr(row, era.era).count == era.cases for era in cohort.eras)
+    ]
+
+
+def predictors(source: SourceMethods, cohort: CohortDescription, preprocessing: PreprocessingConfig) -> list[str]:
+    """Return the sentences on what the predictors were, and on how they were imputed and scaled."""
+    empty = _always_missing(cohort)
+    sentences = [
+        f"The models had {counted(cohort.predictors - len(empty), 'predictor')}.",
+        source.predictors_without(empty),
+    ]
+    if empty:
+        names = in_a_list([source.name_of(column) for column in empty])
+        was = "were" if len(empty) > 1 else "was"
+        sentences.append(f"{capital(names)} {was} missing for every case, and {was} not counted among the predictors.")
     indicators = ", with missing-value indicators," if preprocessing.missing_indicators else ""
     return [
-        f"The models had {counted(count, 'predictor')}.",
-        source.predictors,
+        *sentences,
         f"Numeric predictors were imputed by the median{indicators} and {SCALINGS[preprocessing.scaling]}.",
-        f"Any category with fewer than {SMALLEST_COUNT} patients was merged with others.",
+        "In any categorical predictor, a missing value was a category of its own, and categories with fewer than"
+        f" {SMALLEST_COUNT} patients were merged with others.",
         "All preprocessing was fitted on training data alone.",
+        source.reference_scores,
     ]
 
 
 def _temporal_split(eras: dict[str, str]) -> str:
     if "validation" in eras:
         return (
-            f"The temporal split used {eras['train']} for training, {eras['validation']} for validation and"
-            f" {eras['test']} for testing."
+            f"The temporal split had a training era ({eras['train']}), a validation era ({eras['validation']}) and a"
+            f" test era ({eras['test']})."
         )
     return (
-        f"The temporal split divided the patients of {eras['train']} at random into training and validation sets, in"
-        f" the ratio 70:15, and used {eras['test']} for testing."
+        f"The temporal split divided the patients of the training era ({eras['train']}) at random into training and"
+        f" validation sets, in the ratio 70:15, and tested on the test era ({eras['test']})."
     )
 
 
@@ -57,10 +78,11 @@ def _forward_validation(comparison: Comparison) -> list[str]:
     if not verdict.periods or verdict.by_period[-1].design != FORWARD_LATEST:
         return []
     periods = "the test era" if verdict.periods == 1 else f"each of {verdict.periods} successive periods"
+    anew = " anew for each seed" if comparison.adjustment.seeds > 1 else ""
     return [
-        f"For forward validation, {periods} was predicted by models trained on all earlier cases, which were split"
-        " 70:15 into training and validation sets anew for each seed.",
-        "Cases that could not be placed in one period, or that could share an outcome with a training case, were"
+        f"For forward validation, {periods} was predicted by models developed on all earlier cases, which were split"
+        f" 70:15 at random into training and validation sets{anew}.",
+        "Any case that could not be placed in one period, or that could share an outcome with a training case, was"
         " omitted.",
     ]
 

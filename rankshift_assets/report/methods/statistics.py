@@ -2,10 +2,13 @@
 
 from rankshift_assets.analysis.metrics.bootstrap import PATIENTS_DRAWN
 from rankshift_assets.analysis.sample_size import SampleSize
+from rankshift_assets.analysis.shift.permutation_importance import most_cases
 from rankshift_assets.metrics import label
 from rankshift_assets.report.results import Comparison, StudySummary
+from rankshift_assets.report.sample_size import auroc_in_words
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.report.training_sentences import tuned
+from rankshift_assets.schemas import TEMPORAL
 
 SPELT_OUT = {
     "auprc": "the area under the precision-recall curve (AUPRC)",
@@ -56,6 +59,11 @@ def scoring(comparison: Comparison) -> list[str]:
     ]
     if any(split.split == "test" and split.cases > PATIENTS_DRAWN for split in comparison.splits):
         sentences.append(SAMPLED)
+    other_split = "temporal split" if comparison.ranking.target == TEMPORAL else "split by site"
+    sentences.append(
+        f"The algorithms were ranked by their test scores under the random split and under the {other_split}, and the"
+        " two rankings were compared by Kendall's tau-b."
+    )
     return sentences
 
 
@@ -66,7 +74,8 @@ def _selection_probabilities(comparison: Comparison, study: StudySummary) -> lis
         patients = f"held-out patients, over {verdict.random_splits} random splits,"
     sentences = [
         f"Each split selected the algorithm with the best {label(comparison.metric)} on its {verdict.picked_on}"
-        f" patients. An algorithm's probability of selection was the share of resamples of {patients} that it won."
+        f" patients. An algorithm's probability of selection was the share of bootstrap resamples of {patients}"
+        " in which it scored best."
     ]
     if verdict.random_splits > 1 and study.budget and tuned(comparison) and not comparison.scores_mean_risk:
         sentences.append("Random splits without a search of their own reused the first one's trials, with one seed.")
@@ -86,23 +95,28 @@ def selection(comparison: Comparison, study: StudySummary) -> list[str]:
     tested_on = "the test era" if verdict.periods == 1 else f"{verdict.periods} later periods"
     sentences = [
         *_selection_probabilities(comparison, study),
-        "The expected regret of random splitting was the amount by which the selected algorithm was expected to trail"
-        f" the best one in {tested_on} ({verdict.cases:,} cases, {verdict.positives:,} with the outcome), without the"
-        " patients used for selection.",
+        f"An algorithm's regret was the amount by which it trailed the best algorithm in {tested_on}"
+        f" ({verdict.cases:,} cases, {verdict.positives:,} with the outcome).",
+        "The expected regret of random splitting was the mean of the regrets, weighted by the probabilities of"
+        " selection under a random split, and estimated without the patients used for selection.",
     ]
     trend = ""
-    recommended = "The best algorithm among those not clearly inferior to another was recommended."
+    recommended = "The algorithm with the best score in the test era was recommended."
     if verdict.periods > 1:
         sentences.append(
             "Periods were weighted by their numbers of outcomes and discounted by a factor of two thirds for each later"
             " period, or more steeply if the differences between algorithms changed beyond chance."
         )
-        recommended = "The best algorithm among those not clearly inferior in the test era was recommended."
+        recommended = (
+            "An algorithm was ruled out if the lower 95% bound of its regret was above zero in the test era or, unless"
+            " no algorithm then remained, over all periods. Of the others, the one with the best weighted score was"
+            " recommended."
+        )
     if verdict.trend_allowance:
         trend = " and for any trend over time"
     sentences.append(
-        f"One-sided 95% bounds of the regret, which allowed for the error of those probabilities{trend}, were compared"
-        f" with a margin of {verdict.margin:g}."
+        f"One-sided 95% bounds of the expected regret, which allowed for the error of the probabilities{trend}, were"
+        f" compared with a non-inferiority margin of {verdict.margin:g} in {label(comparison.metric)}."
     )
     return [*sentences, recommended]
 
@@ -121,12 +135,38 @@ def placebo_test(comparison: Comparison, study: StudySummary) -> list[str]:
     ]
 
 
+def importance(comparison: Comparison, predictors: int) -> list[str]:
+    """Return the sentences on the permutation importance of a study's `predictors`, or none if it was not measured."""
+    measured = comparison.importance
+    if measured is None:
+        return []
+    tried = len(measured.predictors)
+    limit = most_cases(tried)
+    (tested,) = (size.cases for size in comparison.splits if (size.design, size.split) == (measured.design, "test"))
+    test_set = "the test era" if measured.design == TEMPORAL else "the first fold of held-out sites"
+    if tested > limit:
+        test_set = f"at most {limit:,} of the {tested:,} cases of {test_set}, sampled at random within each outcome"
+    else:
+        test_set = f"all {tested:,} cases of {test_set}"
+    seed = " (first seed)" if comparison.adjustment.seeds > 1 else ""
+    sentences = [
+        f"A predictor's importance was the AUROC that the recommended model{seed} lost when that predictor was"
+        " permuted.",
+        f"It was measured in {test_set}.",
+    ]
+    if tried + measured.not_tried < predictors:
+        sentences.append("All summaries of one measurement were permuted together.")
+    if measured.not_tried:
+        sentences.append(f"Only the {tried} predictors most associated with the model's risks were permuted.")
+    return sentences
+
+
 def sample_size(size: SampleSize | None) -> list[str]:
     """Return the sentence that compares the study's numbers of cases with those that Riley's criteria ask for."""
     if size is None:
         return []
     return [
-        f"For a regression model with {size.parameters:,} parameters and an AUROC of {size.auroc:g}, the criteria of"
+        f"For a regression model with {size.parameters:,} parameters and {auroc_in_words(size)}, the criteria of"
         f" Riley et al. (2020, 2021) required {size.development.needed:,} cases for development and"
         f" {size.validation.needed:,} for validation; {size.development.available:,} and {size.validation.available:,}"
         " were available."

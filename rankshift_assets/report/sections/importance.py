@@ -19,10 +19,6 @@ MOST_NAMED = 3
 """The most predictors that the section's finding names."""
 MOST_DRAWN = 8
 """The most predictors that the section's figure shows."""
-METHODS = (
-    "Permutation importance was the AUROC that the recommended model (first seed) lost in its test cases, or a sample"
-    " of them, when a predictor was permuted. The summaries of one signal were permuted together."
-)
 
 
 def _draw_importance(predictors: list[PredictorUse], model_name: str) -> "Figure":
@@ -59,7 +55,6 @@ def section(importance: Importance) -> Section:
         sentences,
         figures={"importance": Drawing(caption, lambda: _draw_importance(predictors[:MOST_DRAWN], name))},
         files={"importance": Table(f"{name}: importance of every predictor", rows, caption)},
-        methods=METHODS,
     )
 
 

@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 
 TITLE = "Would more cases help?"
 METHODS = (
-    "Learning curves were fitted to models trained on subsamples of a random split, assuming that the loss fell with"
-    " the square root of the training size. They adjusted the scores behind the regret and the recommendation to the"
-    " training size of a final model, and their error entered the bounds."
+    "Each algorithm was also trained on an eighth, a quarter and a half of a random split's training patients. Learning"
+    " curves were fitted to those scores, with a shortfall proportional to one over the square root of the training"
+    " size. The scores behind the regret and the recommendation were adjusted along those curves to the size of a"
+    " final model, and the error of that adjustment entered the bounds."
 )
 
 

@@ -1,7 +1,7 @@
 """A report's methods text, written from the study's settings and its sections, and the section that shows the text."""
 
 from rankshift_assets.metrics import label
-from rankshift_assets.report.methods import clinical, cohort, designs, statistics, validation
+from rankshift_assets.report.methods import clinical, cohort, designs, protocol, statistics, validation
 from rankshift_assets.report.methods.software import software
 from rankshift_assets.report.names import SPLITS
 from rankshift_assets.report.results import Comparison, StudyResults
@@ -22,10 +22,12 @@ def _of_comparison(results: StudyResults, comparison: Comparison, source: Source
     study = results.study
     paragraphs = []
     if results.cohort and study.preprocessing:
-        paragraphs.append(designs.predictors(source, results.cohort.predictors, study.preprocessing))
+        paragraphs.append(designs.predictors(source, results.cohort, study.preprocessing))
     paragraphs.append(designs.splits(comparison, study))
     if study.budget:
-        paragraphs.append(how_trained(comparison, study.budget, source.hourly))
+        paragraphs.append(
+            how_trained(comparison, study.budget, source.hourly, protocol.with_published_params(comparison))
+        )
     return [
         *paragraphs,
         statistics.scoring(comparison) + statistics.sample_size(comparison.selection.sample_size),
@@ -48,16 +50,18 @@ def text_of(results: StudyResults, sections: list[Section], resamples: int) -> s
     ]
     if comparison := results.comparison:
         paragraphs += _of_comparison(results, comparison, source)
-        paragraphs.append(
-            clinical.evaluation(comparison.clinical, comparison.recommendation.fitness[0], is_censored=is_censored)
-        )
+        checks = comparison.recommendation.fitness[0]
+        paragraphs.append(clinical.evaluation(comparison.clinical, checks, source, is_censored=is_censored))
+        paragraphs.append(statistics.importance(comparison, results.cohort.predictors if results.cohort else 0))
     if validations := results.validation:
         paragraphs += [validation.models(validations), validation.performance(validations, resamples)]
         for model in validations.values():
             if model.details:
-                paragraphs.append(clinical.evaluation(model.details, model.checks, is_censored=is_censored))
+                paragraphs.append(clinical.evaluation(model.details, model.checks, source, is_censored=is_censored))
         paragraphs.append(validation.monitoring(validations))
     paragraphs += [[section.methods] for section in sections]
+    if comparison and results.study.budget:
+        paragraphs.append(protocol.paragraph(comparison, results.study.budget))
     paragraphs.append(software(results))
     texts = [" ".join(sentence for sentence in paragraph if sentence) for paragraph in paragraphs]
     return "\n\n".join(text for text in dict.fromkeys(texts) if text)

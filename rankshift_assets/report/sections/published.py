@@ -15,7 +15,7 @@ from rankshift_assets.report.names import design_cell, proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import performance, rankings
-from rankshift_assets.report.sentences import listed, setting_in_words
+from rankshift_assets.report.sentences import listed
 from rankshift_assets.report.shared_algorithms import among, has_other_algorithms, shared_algorithms
 from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
 from rankshift_assets.sources.published_study import PublishedScores, PublishedStudy
@@ -189,16 +189,6 @@ def _which_study(comparison: Comparison, published: PublishedStudy) -> str:
     return f"{text}."
 
 
-def _methods(published: PublishedStudy) -> str:
-    study = f"the study '{published.title}' ({published.repository})"
-    if not published.departures:
-        return f"The analysis followed the protocol of {study}, as far as that protocol was published."
-    settings = listed([setting_in_words(key) for key in published.departures])
-    return (
-        f"The analysis addressed the question of {study}, but departed from its protocol in these settings: {settings}."
-    )
-
-
 def _what_the_study_picked(published: PublishedStudy) -> str:
     """Return sentences on which algorithm the published study puts first, on its test and its validation splits."""
 
@@ -275,7 +265,6 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
         figures={"prevalence": performance.change_in_auprc(comparison)},
         tables=tables,
         files=files,
-        methods=_methods(published),
         caveats=[
             "Even the published protocol, as rankshift has it, differs from the published study and rests on some"
             f" guesses. They are listed under '{TITLE}'"

@@ -19,6 +19,8 @@ REPOSITORY = "github.com/kopiyo/MIMIC-IV-Ranking-Stability-Under-Temporal-Valida
 RELEASE = "3.1"
 STAYS = 32_315
 DEATHS = 3_611
+SEEDS = 5
+TRIALS = 30
 LEAKING_KEYS = {"comorbidities": "this-admission", "require_stored": False}
 """The source settings that the published study probably used. Both let in data from after the prediction.
 
@@ -107,6 +109,7 @@ DIFFERENCES = [
     "rankshift does not tune the share of the training cases that each LightGBM tree sees. The published study tuned"
     " that share but never turned sampling on, so the share had no effect.",
 ]
+"""What no setting removes. The methods text of a report has its own wording of those that concern a study."""
 INFERENCES = [
     "The seven categorical predictors are sex, race, admission type, admission location, insurance, marital status"
     " and first care unit. These seven have about as many categories in all as the published study reports.",
@@ -126,6 +129,11 @@ INFERENCES = [
     " that was not measured scores 0, and an intubated patient has a Glasgow Coma Scale of 15. SOFA also uses the 6"
     " hours before the ICU admission.",
 ]
+WHAT_WAS_INFERRED = (
+    "That study's queries and list of predictors were not public, so the cohort and the predictors were rebuilt from"
+    " its description. Choices that it did not state, such as the source of the comorbidities and some details of the"
+    " algorithms, were inferred."
+)
 
 
 def _rows(table: ScoreTable) -> list[PublishedScores]:
@@ -152,6 +160,9 @@ def study(*, is_preview: bool) -> PublishedStudy:
         corrections=CORRECTIONS,
         differences=DIFFERENCES,
         inferences=INFERENCES,
+        what_was_inferred=WHAT_WAS_INFERRED,
+        seeds=SEEDS,
+        trials=TRIALS,
         is_preview=is_preview,
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 import duckdb
 import pandas as pd
@@ -31,7 +31,7 @@ from rankshift_assets.sources.interface import (
 )
 from rankshift_assets.sources.mimic import codes, items, locate, outcomes, published, readers
 from rankshift_assets.sources.mimic.categories import CategoryName, WithCategories
-from rankshift_assets.sources.mimic.cohort import common_rules, new_stays
+from rankshift_assets.sources.mimic.cohort import RULES, common_rules, new_stays
 from rankshift_assets.sources.mimic.column_roles import role_errors
 from rankshift_assets.sources.mimic.conditions import INCLUDE_COLUMNS, MeasuredColumns, StayColumns, names_in
 from rankshift_assets.sources.mimic.extra_columns import ExtraColumns, vouching
@@ -70,15 +70,43 @@ COMORBIDITIES = {
     "this-admission": "Charlson comorbidities came from the same admission's diagnoses, which were coded at discharge.",
     "none": "No comorbidities were used.",
 }
+DATING = "MIMIC-IV dates only one year of each patient's record, the anchor year, and only to a range of three years."
 ERA_RULES = {
-    "anchor-year": "Stays were dated by the range of three years that holds each patient's anchor year.",
-    "interval": "A stay was assigned to an era only if all of its possible calendar years lay within that era.",
+    "anchor-year": "Stays were dated by that range.",
+    "interval": "Stays were dated by that range, moved by the years between the anchor year and the stay.",
 }
-MODIFIED_SCORES = (
-    "Of the scores used for comparison, the modified SOFA counted only platelets, bilirubin, the Glasgow Coma Scale and"
-    " creatinine, and the modified SAPS-II"
-    " left out temperature, oxygenation, urine, chronic diseases and the type of admission."
-)
+SEVERITY_SCORES = {
+    "full": (
+        "The models were compared with the Sequential Organ Failure Assessment (SOFA), with and without its points for"
+        " vasoactive drugs, and with the Simplified Acute Physiology Score II (SAPS-II)."
+    ),
+    "modified": (
+        "The models were compared with two severity scores. A modified Sequential Organ Failure Assessment (SOFA)"
+        " counted only platelets, bilirubin, the Glasgow Coma Scale and creatinine. A modified Simplified Acute"
+        " Physiology Score II (SAPS-II) left out temperature, oxygenation, urine output, chronic diseases and the type"
+        " of admission."
+    ),
+}
+IN_A_PAPER = {
+    "sofa": "SOFA",
+    "sofa_without_drugs": "SOFA without vasoactive drugs",
+    "saps_ii": "SAPS-II",
+    "modified_sofa": "the modified SOFA",
+    "modified_saps_ii": "the modified SAPS-II",
+    "age band": "age band",
+    "care unit": "first care unit",
+    **{name: name.replace("_", " ") for name in get_args(CategoryName)},
+    "care_unit": "first care unit",
+    RULES["is_first"]: "the patient's first ICU stay",
+    RULES["is_recorded"]: "a record of the patient, the admission and the vital status at discharge",
+    RULES["has_times"]: "known times of admission and discharge, for the hospital and the ICU",
+    RULES["times_in_order"]: "no discharge dated before its admission",
+    RULES["alive_on_arrival"]: "no death recorded before the stay",
+    RULES["is_adult"]: "age of 18 years or more",
+    RULES["in_anchor_year"]: "ICU admission in the anchor year",
+    RULES["in_one_era"]: "a range of years within one era of the study",
+}
+"""The words of a methods text for the built-in scores, subgroups, categorical predictors and inclusion rules."""
 
 
 class MimicSource(Source):
@@ -457,9 +485,13 @@ class MimicSource(Source):
         data = "a synthetic imitation of MIMIC-IV" if release.synthetic else f"MIMIC-IV (release {release.label})"
         hourly = [signal for signal in items.signals(self.hourly_signals) if signal.hourly]
         return SourceMethods(
-            cases=f"The cases were intensive care unit (ICU) stays in {data}. {ERA_RULES[self.era_rule]}",
+            cases=f"The cases were intensive care unit (ICU) stays in {data}. {DATING} {ERA_RULES[self.era_rule]}",
             outcome=f"The outcome was {outcome.meaning}.",
             predictors=" ".join(self._predictors_in_words()),
+            listed_predictors=list(self.categorical_predictors),
+            list_opening="The categorical predictors were",
+            reference_scores=SEVERITY_SCORES[self.severity_scores],
+            words=IN_A_PAPER,
             hourly="some measurements" if self.drop_predictors else f"{len(hourly) + len(self.extra_signals)} signals",
             criteria=[*common_rules(self.era_rule, self.min_hours).values(), *self.include, *outcome.rules.values()],
             conditions={label: " ".join(condition.split()) for label, condition in self.include.items()},
@@ -467,27 +499,25 @@ class MimicSource(Source):
 
     def _predictors_in_words(self) -> list[str]:
         """Return the methods' sentences on the predictors, with this study's departures from the built-in ones."""
-        stored = "only if they had also been stored by then" if self.require_stored else "even if stored later"
+        stored = "only if they had also been" if self.require_stored else "even if they had not yet been"
+        opening = "Further static predictors" if self.categorical_predictors else "Static predictors"
+        sex = "" if "sex" in self.categorical_predictors else " sex,"
         sentences = [
-            "Static predictors were age, sex, weight, planned admission, admission through the emergency department or"
+            f"{opening} were age,{sex} weight, planned admission, admission through the emergency department, transfer"
             " from another hospital, surgical service and hours in hospital before the ICU.",
             COMORBIDITIES[self.comorbidities],
             f"Vital signs, charted glucose, the Glasgow Coma Scale and {len(items.LABS)} laboratory tests were"
-            f" summarised over the first {self.window_hours} hours by their first, last, lowest and highest values,"
-            " with the mean of each charted signal and whether each test was ordered.",
-            f"Results were used {stored}.",
+            f" summarised over the first {self.window_hours} hours of the stay by their first, last, lowest and"
+            " highest values, with the mean of each charted signal and whether each test was ordered.",
+            f"Measurements were used {stored} entered into the record by hour {self.window_hours}.",
         ]
         if added := [f"{name} ({extra.in_words()})" for name, extra in self.extra_signals.items()]:
             sentences.append(f"These signals were added: {', '.join(added)}.")
-        if categories := [name.replace("_", " ") for name in self.categorical_predictors]:
-            sentences.append(f"The categorical predictors were {in_a_list(categories)}.")
         if self.drop_predictors:
             dropped = in_a_list([repr(pattern) for pattern in self.drop_predictors])
             sentences.append(f"Predictors whose names matched {dropped} were removed.")
         if self.extra_columns:
             sentences += [self.extra_columns.in_words(), *self._vouching()]
-        if self.severity_scores == "modified":
-            sentences.append(MODIFIED_SCORES)
         return sentences
 
     def _sequence_caveat(self) -> str:

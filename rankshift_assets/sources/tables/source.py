@@ -18,7 +18,7 @@ from rankshift_assets.sources.files.opening import origin_in, release_of
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.release import Release
-from rankshift_assets.sources.source_methods import SUMMARIES, SourceMethods, in_a_list
+from rankshift_assets.sources.source_methods import SUMMARIES, SourceMethods
 from rankshift_assets.sources.sql.queries import Database, FileTables, Queries
 from rankshift_assets.sources.tables import long_table, readers
 from rankshift_assets.sources.tables.case_table import CaseTable
@@ -280,17 +280,15 @@ class TablesSource(TablesConfig, Source):
         return " ".join(sentences)
 
     def _predictors_in_words(self) -> str:
-        """Return the methods' sentences on the columns and the measurements that were predictors."""
-        sentences = []
-        if self.predictors:
-            sentences.append(f"The table of cases supplied {in_a_list([repr(name) for name in self.predictors])}.")
-        if measurements := self.measurements:
-            hours = f"{measurements.window_hours} hours"
-            window = f"the first {hours}"
-            if measurements.before:
-                window = f"the {hours} up to and including '{measurements.before}'"
-            sentences.append(f"Repeated measurements from {window} were summarised by {SUMMARIES}.")
-        return " ".join(sentences)
+        """Return the methods' sentence on the measurements that were predictors, if the study has any."""
+        measurements = self.measurements
+        if measurements is None:
+            return ""
+        hours = f"{measurements.window_hours} hours"
+        window = f"the first {hours}"
+        if measurements.before:
+            window = f"the {hours} up to and including '{measurements.before}'"
+        return f"Repeated measurements from {window} were summarised by {SUMMARIES}."
 
     def describe(self, release: Release) -> SourceDescription:
         queried = "a database" if self.database else ", ".join(path.name for path in self.tables.values())
@@ -299,6 +297,8 @@ class TablesSource(TablesConfig, Source):
             cases=self._cases_in_words(table),
             outcome=self.outcome_definition.description,
             predictors=self._predictors_in_words(),
+            listed_predictors=list(self.predictors),
+            list_opening="The table of cases supplied",
             criteria=list(self.include),
             conditions={label: " ".join(condition.split()) for label, condition in self.include.items()},
         )
