@@ -20,8 +20,9 @@ SPELT_OUT = {
     "lstm": "a long short-term memory network (LSTM)",
     "gru_d": "a gated recurrent unit with decay (GRU-D)",
     "tft": "a temporal fusion transformer (TFT)",
+    "ensemble": "an ensemble",
 }
-"""How a paper introduces each algorithm whose name is an abbreviation."""
+"""How a paper introduces each algorithm whose name is an abbreviation, or needs an article."""
 VARIANTS = {
     "scikit-learn": "was scikit-learn's multilayer perceptron",
     "reduced": "was reduced to a gate on the inputs, a linear map, an LSTM and one self-attention",

@@ -129,6 +129,7 @@ def test_the_methods_and_caveats_are_true_of_this_study(study):
         "LightGBM grew all trees, without early stopping",
         "TFT stopped early on the validation AUPRC",
         "TFT had no static predictors",
+        "compared by Kendall's tau-b",
         "risks were averaged over the seeds before scoring",
         "without the patients used for selection. One-sided",
     ):

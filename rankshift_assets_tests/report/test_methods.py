@@ -81,7 +81,7 @@ def test_the_methods_of_a_study(tmp_path):
         "fitted with one seed",
         f"at most {BOOSTER_BINS} for LightGBM",
         "bootstrap resamples",
-        "Kendall's tau-b",
+        "ranked by their test scores",
         "alerts per 1,000 in the validation set",
         "chosen on the validation set to catch 80% of the outcomes",
         f"Python {results.provenance.versions['python']}",
@@ -89,7 +89,9 @@ def test_the_methods_of_a_study(tmp_path):
     ]
     assert re.search(".*".join(map(re.escape, in_order)), text, re.DOTALL), text
     assert text.count("over forty") == 1
-    not_done = "[Cc]ensor|XGBoost|hourly|PyTorch|between seeds|each seed|summaries|published|permuted \\d+ times"
+    not_done = (
+        "[Cc]ensor|XGBoost|hourly|PyTorch|between seeds|each seed|Kendall|summaries|published|permuted \\d+ times"
+    )
     not_for_a_paper = r"\(s\)|[Tt]his report|\b(?:analysis|budget|source|designs)\.\w|'quick'"
     assert re.findall(f"{not_done}|{not_for_a_paper}", text) == []
     for row in results.comparison.clinical.chosen_alerts:

@@ -7,6 +7,7 @@ from rankshift_assets.metrics import label
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.sample_size import auroc_in_words
 from rankshift_assets.report.sentences import listed
+from rankshift_assets.report.shared_algorithms import FEWEST_FOR_TAU
 from rankshift_assets.report.training_sentences import tuned
 from rankshift_assets.schemas import TEMPORAL
 
@@ -60,9 +61,12 @@ def scoring(comparison: Comparison) -> list[str]:
     if any(split.split == "test" and split.cases > PATIENTS_DRAWN for split in comparison.splits):
         sentences.append(SAMPLED)
     other_split = "temporal split" if comparison.ranking.target == TEMPORAL else "split by site"
+    agreement = (
+        ", and the rankings were compared by Kendall's tau-b" if len(comparison.algorithms) >= FEWEST_FOR_TAU else ""
+    )
     sentences.append(
-        f"The algorithms were ranked by their test scores under the random split and under the {other_split}, and the"
-        " two rankings were compared by Kendall's tau-b."
+        "The algorithms were ranked by their test scores under the random split and under the"
+        f" {other_split}{agreement}."
     )
     return sentences
 
