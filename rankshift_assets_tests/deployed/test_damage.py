@@ -234,9 +234,11 @@ def test_what_a_hard_kill_leaves_goes_with_the_next_recalibration(model, septemb
     ended(SCORING, signal.SIGKILL, tmp_path / "tmp", "recalibrate", model, september, "--to", tmp_path / "child")
     assert list((tmp_path / "tmp").rglob("*.parquet"))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+    # A run of Dagster in an earlier test leaves its own handler behind.
+    earlier_handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
     recalibrate(model, september, tmp_path / "child")
+    assert signal.signal(signal.SIGTERM, earlier_handler) == signal.SIG_DFL
     assert not list((tmp_path / "tmp").iterdir())
-    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
 def test_a_full_disk_is_named_by_what_could_not_be_written(study, model, september, tmp_path):

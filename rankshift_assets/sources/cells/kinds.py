@@ -33,7 +33,10 @@ def _settle_categories(column: RawColumn, *, declared: bool) -> ColumnType:
         column.refuse_all(f"{count:,} categories, past the limit of {MAX_CATEGORIES:,}. Is it an identifier?")
     if not declared:
         by_frequency = column.counts.groupby(levels).sum().sort_values(ascending=False, kind="stable").index
-        message = "differs from another category only in letter case. Spell them alike, or list it under 'categorical'."
+        message = (
+            "differs from another category only in letter case. If the two differ in meaning, list the column under"
+            f" 'categorical'. If not, merge them under 'derive': {column.name}: upper({_quoted(column.name)})"
+        )
         column.refuse(levels.isin(by_frequency[by_frequency.str.casefold().duplicated()]), message)
     return column_type
 
