@@ -22,12 +22,12 @@ def lineage(study_file: Path, asset: str, out: Path, results: str | None = None,
     """
     project = Project(load_study(study_file), out)
     traced = trace(project, asset, results)
-    title = f"{traced.asset} of {project.study.name}, in {traced.where}"
     if short:
-        show_records(title, traced.ancestry.by_stage())
+        show_records(f"The steps behind '{traced.asset}', from the result back to the data", traced.ancestry.by_stage())
+        print(f"\nThese are the steps of {project.study.name}, in {traced.where}.")
         return
     steps = traced.ancestry.as_json()
-    print(f"# {title}")
+    print(f"# {traced.asset} of {project.study.name}, in {traced.where}")
     print(yaml.safe_dump(steps, sort_keys=False, default_flow_style=None, width=120, allow_unicode=True), end="")
 
 
@@ -42,7 +42,7 @@ def history(study_file: Path, out: Path) -> None:
         is_pruned = pruning_note(folder.path / "results" / row["Results"]) is not None
         rows.append(row | {"Patient rows": "deleted" if is_pruned else "kept"})
     show(replace(table, rows=rows))
-    print(f"\nEach is a folder in {folder.path / 'results'}.")
+    print(f"\nEach name under Results is a folder in {folder.path / 'results'}.")
 
 
 def _show_paths(title: str, paths: list[Path], study_folder: Path) -> None:

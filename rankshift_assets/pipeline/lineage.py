@@ -1,7 +1,7 @@
 """What a result was made from, down to the checksums of the source's files."""
 
 import graphlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rankshift_assets.config.variants import SENSITIVITY
@@ -9,6 +9,8 @@ from rankshift_assets.engine.records import StepKey, StepRecord
 from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.pipeline.steps.base import declaration_of
 from rankshift_assets.report.cost import cost_in_words
+from rankshift_assets.report.names import capital
+from rankshift_assets.report.sentences import listed
 
 HIDDEN_SETTINGS = (
     "study",
@@ -24,6 +26,10 @@ HIDDEN_SETTINGS = (
 """The names of the step settings that `rankshift lineage` does not print, since they are long, or since the step's
 title, its result or the report already shows them."""
 MOST_NAMED = 12
+COUNTS = ("cases", "positives", "predictors", "files", "trials")
+"""The facts of a step that count something, and so are read as "1,200 cases"."""
+OF_ALGORITHMS = {"fit": "fits of", "tuning": "searches for the hyperparameters of"}
+"""The stages whose assets are named `<stage>/<algorithm>/<design>`, with the words after their count of steps."""
 TRIAL_INPUT = "last_round"
 """The prefix of the names under which a step of a hyperparameter search lists earlier trials among its inputs."""
 
@@ -106,43 +112,53 @@ def _inputs_without_trials(record: StepRecord, known: dict[StepKey, StepRecord])
     return [key for name, key in reader.inputs.items() if not (name.startswith(TRIAL_INPUT) or _is_of_a_variant(name))]
 
 
-def _figures_in_words(facts: Json) -> str:
-    """Return the facts that are single values as one line, such as "cases: 1,200; positives: 130"."""
-    phrases = []
-    for name, value in facts.items():
-        if name == "files":
-            value = len(value)
-        if isinstance(value, dict | list):
-            continue
-        if isinstance(value, int):
-            value = f"{value:,}"
-        elif isinstance(value, float):
-            value = f"{value:.3f}"
-        phrases.append(f"{name.replace('_', ' ')}: {value}")
-    return "; ".join(phrases)
+def _fact_in_words(name: str, value: str | float) -> str:
+    """Return one fact of a step as a phrase, such as "1,200 cases" or "best validation score: 0.312"."""
+    noun = name.replace("_", " ")
+    if name in COUNTS:
+        return f"1 {noun.removesuffix('s')}" if value == 1 else f"{value:,} {noun}"
+    if name == "shape":
+        return f"{value} (cases x hours x signals)"
+    if name == "release":
+        return f"labelled '{value}'"
+    return f"{noun}: {value:.3f}" if isinstance(value, float) else f"{noun}: {value}"
 
 
-def _count_in_words(steps: list[TracedStep]) -> str:
-    """Describe several steps of one stage, as in "4 of them: lightgbm, mlp by random, temporal"."""
-    labels = []
-    for step in steps:
-        asset, _, part = title_of(step.record).removesuffix(")").partition(" (")
-        labels.append(asset.split("/")[1:] or [part])
-    lists = []
-    for words in zip(*labels, strict=False):
-        distinct = list(dict.fromkeys(words))
-        if len(distinct) > MOST_NAMED:
-            distinct = [*distinct[:MOST_NAMED], "..."]
-        lists.append(", ".join(distinct))
-    return f"{len(steps)} of them: {' by '.join(lists)}"
+def _facts_in_words(facts: Json) -> str:
+    """Return the facts that are single values as one line, the counts first, such as "1,200 cases, 130 positives"."""
+    values = facts | {"files": len(facts["files"])} if "files" in facts else facts
+    names = [name for name, value in values.items() if not isinstance(value, dict | list)]
+    names.sort(key=lambda name: name not in COUNTS)
+    return capital(", ".join(_fact_in_words(name, values[name]) for name in names))
+
+
+def _distinct(names: Iterable[str]) -> str:
+    """List each name once, and only count those beyond the first `MOST_NAMED`."""
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) > MOST_NAMED:
+        distinct = [*distinct[:MOST_NAMED], f"{len(distinct) - MOST_NAMED} more"]
+    return listed(distinct)
+
+
+def _count_in_words(stage: str, steps: list[TracedStep]) -> str:
+    """Describe a stage's steps, as in "4 fits of lightgbm and mlp, under the designs random and temporal"."""
+    paths = [step.record.asset.split("/")[1:] or [step.record.part] for step in steps]
+    if stage in OF_ALGORITHMS:
+        designs = [path[1] for path in paths]
+        noun = "designs" if len(set(designs)) > 1 else "design"
+        algorithms = _distinct(path[0] for path in paths)
+        return f"{len(steps)} {OF_ALGORITHMS[stage]} {algorithms}, under the {noun} {_distinct(designs)}"
+    return f"One each for {_distinct('/'.join(path) for path in paths)}"
 
 
 def _summarise_stage(stage: str, steps: list[TracedStep]) -> StageSummary:
-    if len(steps) > 1:
-        return StageSummary(step=stage, what=_count_in_words(steps))
+    """Describe a stage by its main step, which is its only one or the one for which its other steps prepare."""
+    main_steps = [step for step in steps if len(steps) == 1 or (step.record.asset == stage and not step.record.part)]
+    if not main_steps:
+        return StageSummary(step=stage, what=_count_in_words(stage, steps))
     declaration = declaration_of(stage)
     about = declaration.about if declaration else ""
-    return StageSummary(step=title_of(steps[0].record), what=_figures_in_words(steps[0].facts) or about)
+    return StageSummary(step=title_of(main_steps[0].record), what=_facts_in_words(main_steps[0].facts) or about)
 
 
 @dataclass(frozen=True)

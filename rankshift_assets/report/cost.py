@@ -2,7 +2,9 @@
 
 from rankshift_assets import migrations
 
-COSTS = {"worse": "above the margin", "good_enough": "within the margin", "inconclusive": "unsettled"}
+RESULTS = {"worse": "above the margin", "good_enough": "within the margin", "inconclusive": "cannot tell"}
+"""The words that tables use for whether the score lost by selecting an algorithm exceeds the study's margin, keyed by
+the result's stored name."""
 
 
 def cost_in_words(result: str, method: str) -> str:
@@ -10,4 +12,4 @@ def cost_in_words(result: str, method: str) -> str:
 
     The result's own name, such as "good enough", is avoided because a reader could take it for approval of a model.
     """
-    return migrations.cost_under_an_earlier_method(result, method) or COSTS[result]
+    return migrations.cost_under_an_earlier_method(result, method) or RESULTS[result]

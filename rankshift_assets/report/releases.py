@@ -4,12 +4,21 @@ from collections.abc import Iterable
 
 from rankshift_assets.analysis.selection.ranking import BoundedScore
 from rankshift_assets.engine.results import Result
+from rankshift_assets.metrics import label
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.names import proper
+from rankshift_assets.report.names import SPLITS, proper
 from rankshift_assets.report.overview import COST, Overview
 from rankshift_assets.report.sentences import first_named, listed
 
 Fact = str | int | float | None
+LABELS = {
+    **{f"{design} pick": f"selected by the {split.lower()}" for design, split in SPLITS.items()},
+    "train cases": "cases in the training era",
+    "validation cases": "cases in the validation era",
+    "test cases": "cases in the test era",
+    "tau-b": "Kendall's tau between the rankings",
+}
+"""The words that the table shows in place of a fact's stored name."""
 
 
 class ReleaseSummary(Result):
@@ -69,10 +78,13 @@ class ReleaseComparison(Result):
     @property
     def table(self) -> Table:
         """A table of the main facts and of each algorithm's score and rank, with the earlier beside the new value."""
-        rows = [{"What": row.what, "Before": _cell(row.before), "After": _cell(row.after)} for row in self.facts]
+        rows = [
+            {"What": LABELS.get(row.what, row.what), "Before": _cell(row.before), "After": _cell(row.after)}
+            for row in self.facts
+        ]
         rows += [
             {
-                "What": f"{proper(row.algorithm)}, {row.design}",
+                "What": f"{label(row.metric)} of {proper(row.algorithm)}, {SPLITS[row.design].lower()}",
                 "Before": f"{Number(row.score_before)}, rank {row.rank_before:g}",
                 "After": f"{Number(row.score_after)}, rank {row.rank_after:g}",
             }
@@ -155,7 +167,7 @@ def _what_else_changed(before: ReleaseSummary, after: ReleaseSummary, changed_fi
     if not causes:
         return "Only the files differ." if changed_files else "The files, the settings and the code are the same."
     opening = "Besides the files," if changed_files else "The files are the same, but"
-    return f"{opening} {listed(causes)} changed, which may explain a move."
+    return f"{opening} {listed(causes)} changed, which may explain a difference."
 
 
 def _moved_scores(before: ReleaseSummary, after: ReleaseSummary) -> list[MovedScore]:

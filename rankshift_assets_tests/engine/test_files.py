@@ -159,7 +159,7 @@ def test_damage_in_the_store_is_never_published(study, tmp_path, earlier_release
 def test_results_without_checksums_are_still_traced(study, tmp_path, capsys):
     without_checksums(study)
     stored.lineage(tmp_path / "study.yaml", "ranking", study.parent, short=True)
-    assert "cases: 500" in capsys.readouterr().out
+    assert "500 cases" in capsys.readouterr().out
 
 
 def test_edited_results_are_not_passed_on(study, tmp_path):

@@ -152,14 +152,14 @@ def test_earlier_results_are_listed_and_traced(first, second, capsys):
     listed = pd.read_csv(out / "small/history.csv", dtype=str)
     assert list(listed["Results"]) == [results.path.name for results in both]
     assert list(listed["Release"]) == [results.summary["source"]["release"] for results in both]
-    assert list(listed["Random split's cost"].str.split().str[0]) == [
-        {"inconclusive": "unsettled"}.get(result := each.verdict["result"], result) for each in both
+    assert list(listed["Random split's cost"]) == [
+        {"inconclusive": "cannot tell", "good_enough": "within the margin"}[each.verdict["result"]] for each in both
     ]
     assert pd.to_datetime(listed["Made (UTC)"]).notna().all()
     stored.history(study, out)
     assert both[1].summary["source"]["release"] in capsys.readouterr().out
     stored.lineage(study, "ranking", out, both[1].path.name[:6], short=True)
-    assert "cases: 500" in capsys.readouterr().out
+    assert "500 cases" in capsys.readouterr().out
 
 
 def test_the_lineage_of_the_ranking_is_a_short_chain(second):
@@ -167,5 +167,7 @@ def test_the_lineage_of_the_ranking_is_a_short_chain(second):
     assert len(chain) < 15
     main = ["ranking", "predictions", "fit", "tuning", "splits", "cohort", "release"]
     assert [step for step in chain if step in main] == main
-    assert chain["fit"] == "10 of them: logistic_regression, lightgbm by random, temporal, subsamples"
-    assert "cases: 600" in chain["cohort"]
+    assert (
+        chain["fit"] == "10 fits of logistic_regression and lightgbm, under the designs random, temporal and subsamples"
+    )
+    assert "600 cases" in chain["cohort"]

@@ -7,6 +7,7 @@ import pytest
 
 from rankshift_assets import migrations
 from rankshift_assets.errors import InputError
+from rankshift_assets.report.names import proper
 from rankshift_assets.report.overview import history_table, read_overview
 from rankshift_assets.report.releases import compare_releases, summarise_release
 from rankshift_assets.training.preprocessing import Scaler
@@ -106,10 +107,14 @@ def test_a_comparison_has_before_beside_after_in_one_table(folders):
     rows = {what: cells for what, *cells in moved.table.text}
     assert moved.table.header == ["What", "Before", "After"]
     assert rows["cases"] == ["400", "1,141"]
+    assert rows["selected by the random split"] == [
+        proper(overview.comparison.verdict.validation_picks["random"]) for overview in (first, second)
+    ]
+    assert "random pick" in [fact.what for fact in moved.facts]
     assert rows["random split's cost"] == ["unsettled (single pick)", "above zero (single pick)"]
     rankings = [overview.comparison.ranking.ranked("temporal") for overview in (first, second)]
     scores = [next(row for row in ranking if row.algorithm == "lightgbm") for ranking in rankings]
-    assert rows["LightGBM, temporal"] == [f"{row.mean:.3f}, rank {row.rank:g}" for row in scores]
+    assert rows["AUPRC of LightGBM, split by time"] == [f"{row.mean:.3f}, rank {row.rank:g}" for row in scores]
     assert moved.changed_files == ["cases.csv", "long.csv"]
     assert "another version of rankshift" in moved.note
 
