@@ -298,10 +298,10 @@ def _of_the_study(kind: str, findings: Findings, verdict: Verdict) -> Caution:
         loss = differences.gap(verdict.by_period[-1].regret, verdict.margin)
         return Caution(
             kind=kind,
-            text="In the latest period alone, a random split's choice clearly loses more than is tolerated.",
-            detail=f"On the latest patients alone, a random split's choice loses {loss} in {label(verdict.metric)},"
-            " which is more than is tolerated. The verdict does not show this, as it also allows for the earlier"
-            " periods and their trend.",
+            text="In the latest period alone, a random split does select the wrong model.",
+            detail=f"On the latest patients alone, the algorithm that a random split selects trails the best by {loss}"
+            f" in {label(verdict.metric)}, which is more than is tolerated. The verdict does not show this, as it also"
+            " allows for the earlier periods and their trend.",
         )
     return Caution(
         kind=kind,
@@ -342,11 +342,11 @@ def sample_size_cautions(size: SampleSize | None) -> list[Caution]:
     if not (size and detail):
         return []
     if not size.development.is_under_half:
-        text = "There are too few test cases to be sure of its calibration."
+        text = "There are too few test cases for precise figures."
     elif not size.validation.is_under_half:
         text = "There are few training cases, so the models may be overfitted."
     else:
-        text = "There are too few cases to rule out overfitting or miscalibration."
+        text = "There are too few cases for reliable training and testing."
     return [Caution(kind="too_few_cases", text=text, detail=detail)]
 
 

@@ -23,7 +23,7 @@ def _headline(findings: Findings, warnings: list[Caution], names: DisplayNames) 
     if "no_better_than_chance" in faults:
         return f"Do not use these models: even {name}, which comes first, {against_chance(findings.fitness[0])}."
     if faults == {"miscalibrated"}:
-        return f"Of these algorithms take {name}, but recalibrate it before use."
+        return f"Take {name}, but recalibrate it before use."
     if faults:
         return f"Of these algorithms take {name}, but it is not fit for use as it stands."
     if any(not warning.is_minor for warning in warnings):

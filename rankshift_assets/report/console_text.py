@@ -41,9 +41,9 @@ def answer_as_text(answer: Answer, width: int | None = None) -> str:
     table = answer.table
     note = wrapped([f"{table.title}. {table.note}" if table.rows else table.note])
     blocks = [
-        wrapped([answer.title, answer.dateline, *answer.notices]),
+        wrapped([answer.title, " ".join([*answer.notices, answer.dateline]).strip()]),
         wrapped([answer.headline, answer.certainty]),
-        *(wrapped([reply]) for reply in answer.replies),
+        wrapped(answer.replies),
         f"{note}\n{_aligned(table)}" if table.rows else note,
         wrapped([f"Warning: {text}" for text in answer.main_warnings]),
     ]

@@ -16,6 +16,7 @@ from rankshift_assets.report.sentences import listed
 from rankshift_assets.schemas import RANDOM
 
 QUESTION = "Does a random split select the wrong model here?"
+SELECTED = "the model it selects"
 REPLIES: dict[Decision, str] = {"worse": "Yes.", "good_enough": "No.", "inconclusive": "Cannot tell."}
 LEAST_CHANCE = 0.1
 """An algorithm is named among those that random splits select only if its chance of being selected is at least this."""
@@ -31,24 +32,36 @@ CAUSES_OF_DOUBT = {
 }
 
 
-def reply(result: Decision, regret: Regret, margin: float, metric: str, where: str) -> list[str]:
+def reply(
+    result: Decision, regret: Regret, margin: float, metric: str, where: str, selected: str = SELECTED
+) -> list[str]:
     """Return "Yes.", "No." or "Cannot tell." on whether a random split selects a worse algorithm, and the reason.
 
-    `where` opens the reason, and says on which patients the loss was measured, such as "On later patients".
+    `where` opens the reason, and says on which patients the loss was measured, such as "On later patients". `selected`
+    names what the random split selects. Its default is for a reply that directly follows `QUESTION`.
     """
     if regret.upper == 0:
-        return [REPLIES[result], f"{where}, no algorithm has a better {label(metric)} than its choice."]
+        return [REPLIES[result], f"{where}, {selected} has the best {label(metric)}."]
     return [
         REPLIES[result],
-        f"{where}, its choice loses {differences.gap(regret, margin)} in {label(metric)}, and up to"
-        f" {differences.exactly(margin)} is tolerated.",
+        f"{where}, {selected} trails the best by {differences.gap(regret, margin)} in {label(metric)};"
+        f" up to {differences.exactly(margin)} is tolerated.",
     ]
 
 
-def reply_of(verdict: Verdict) -> list[str]:
+def reply_of(verdict: Verdict, selected: str = SELECTED) -> list[str]:
     """Return a study's reply on whether a random split selects a worse algorithm for later patients or other sites."""
     where = "On later patients" if verdict.periods else "At unseen sites"
-    return reply(verdict.result, verdict.regret, verdict.margin, verdict.metric, where)
+    return reply(verdict.result, verdict.regret, verdict.margin, verdict.metric, where, selected)
+
+
+def _selected_another_than_the_winner(verdict: Verdict) -> bool:
+    """Return whether either main split selected an algorithm that did not come first on that split's test patients."""
+    for design in (RANDOM, verdict.target):
+        winners = verdict.tied_winners.get(design) or [verdict.test_winners[design]]
+        if verdict.validation_picks[design] not in winners:
+            return True
+    return False
 
 
 def _chances_of_being_selected(verdict: Verdict, names: DisplayNames) -> list[str]:
@@ -60,7 +73,7 @@ def _chances_of_being_selected(verdict: Verdict, names: DisplayNames) -> list[st
     else:
         shares = [f"{names(likeliest)} about {chances[likeliest]:.0%} of the time"]
         shares += [f"{names(other)} {chances[other]:.0%}" for other in others if chances[other] >= LEAST_CHANCE]
-        in_general = f"Random splits select {listed(shares)}, and the loss is the average over such choices."
+        in_general = f"Random splits select {listed(shares)}, and the loss is the average over those selections."
     by_random = names(verdict.validation_picks[RANDOM])
     by_time = names(verdict.validation_picks[verdict.target])
     choices = f"selected {by_random}, and its split by time {by_time}"
@@ -69,6 +82,10 @@ def _chances_of_being_selected(verdict: Verdict, names: DisplayNames) -> list[st
     text = [in_general, f"This study's first random split {choices}."]
     if verdict.picked_on == "test":
         text.append("There are no validation rows, so the choices were made on test data.")
+    elif _selected_another_than_the_winner(verdict):
+        text.append(
+            "A split selects on its validation patients, so another algorithm can come first on its test patients."
+        )
     return text
 
 
@@ -102,7 +119,7 @@ def _missed_outcomes(missed: MissedPositives) -> list[str]:
     if not most_missed:
         return []
     return [
-        f"If each model alerts on the riskiest {100 * missed.alert_rate:g}% of the cases, a random split's choice"
+        f"If each model alerts on the riskiest {100 * missed.alert_rate:g}% of the cases, the selected algorithm"
         f" misses at most {most_missed:g} more outcomes in 1,000 cases than the best algorithm does."
     ]
 
@@ -117,7 +134,7 @@ def _against_selecting_by_time(verdict: Verdict) -> list[str]:
     if not (verdict.temporal_regret and excess):
         return []
     if excess.lower <= 0 <= excess.upper:
-        blame = ", so splitting at random is not shown to be to blame" if verdict.regret.lower > 0 else ""
+        blame = ", so the loss may not come from splitting at random" if verdict.regret.lower > 0 else ""
         return [f"Selecting on a split by time does not clearly lose less{blame}."]
     latest = verdict.by_period[-1].regret
     by_time = differences.gap(verdict.temporal_regret, verdict.margin)

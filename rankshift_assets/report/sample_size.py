@@ -36,7 +36,7 @@ def too_few_cases(size: SampleSize) -> str:
     """Return a warning if the training or the test cases are under half of the advised number, or else no text."""
     splits = (
         (size.development, "to train on", "so the models may be overfitted"),
-        (size.validation, "to test on", "so a fault of calibration may go unseen"),
+        (size.validation, "to test on", "so the figures of performance are imprecise"),
     )
     return " ".join(
         f"There are {cases.available:,} cases {use}, {_share(cases)} of the {cases.needed:,} advised, {risk}."

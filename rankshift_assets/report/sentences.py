@@ -8,12 +8,9 @@ from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.sources.release import ReleaseRecord
 
-SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says nothing about real ones."
+SYNTHETIC = "Synthetic data: these made-up patients say nothing about real ones."
 MOST_NAMED = 5
 """The most names that a sentence lists. The sentence only counts the rest."""
-RESULTS = {"worse": "past the margin", "good_enough": "within the margin", "inconclusive": "unsettled"}
-"""The words that tables use for whether the score lost by a choice of algorithm exceeds the margin that the study
-tolerates, keyed by the result's stored name."""
 
 
 def synthetic_notice(source: ReleaseRecord) -> str:
@@ -51,14 +48,14 @@ def not_worked_out(analysis: Shift | Updating) -> str:
     reasons: dict[NotMade | None, str] = {
         "small_test_era": f"the test era has under {FEWEST_COMPARED} cases with the outcome, or without it",
         "small_training_era": "the training era has too few cases with the outcome, or without it, to hold some out",
-        "no_delay": "an outcome is known only once its horizon has passed, and a replay must not use it sooner. Give"
+        "no_delay": "an outcome is known only once its horizon has passed, and an update must not use it sooner. Give"
         " the horizon under analysis.outcome_delay, in days where 'time' is a date and otherwise in the unit of 'time'",
         "training_outcomes_unknown": "with this delay, not even the training era's outcomes were all known when the"
         " test era began",
         "few_new_outcomes": "with this delay, too few new outcomes were known in time to update anything",
         "fit_failed": f"{analysis.algorithm} failed on a part of the cases, with {analysis.error}",
     }
-    return f"This was not worked out: {reasons[analysis.not_made]}."
+    return f"This analysis was not made: {reasons[analysis.not_made]}."
 
 
 def setting_in_words(key: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.shift.decomposition import ShiftComponents
-from rankshift_assets.analysis.shift.frozen_model import Shift
+from rankshift_assets.analysis.shift.frozen_model import SHARES, Shift
 from rankshift_assets.analysis.shift.permutation_importance import HARMLESS, PredictorImportance
 from rankshift_assets.analysis.shift.trailing_pick import is_clearly_lower, relied_clearly_less
 from rankshift_assets.report.cells import Number
@@ -20,7 +20,7 @@ from rankshift_assets.report.sentences import first_named
 LEAST_CALIBRATION_CHANGE = 0.1
 """The smallest change in the ratio of observed to expected outcomes that the report calls a change in calibration."""
 CASE_MIX = "the mix of patients changed"
-CONCEPT = "patients who look alike now have other outcomes"
+CONCEPT = "similar patients now have different outcomes"
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,19 @@ def _discrimination(copy: FrozenCopy) -> str:
     )
 
 
+def whose_scores(checks: PerformanceChecks | None) -> list[str]:
+    """Return sentences on what a frozen copy is, and on why its AUROC is not the one in the recommended `checks`."""
+    text = [
+        f"A frozen copy learns from only {SHARES[0]:.0%} of the training era, so that it can be tested in that era too."
+    ]
+    if checks:
+        text.append(
+            f"The key figures, with their AUROC of {checks.auroc.estimate:.3f}, are of the {proper(checks.algorithm)}"
+            " model that learnt from the whole era."
+        )
+    return text
+
+
 def _against_the_random_split(copy: FrozenCopy, checks: PerformanceChecks) -> list[str]:
     """Return a sentence for a reader who was told that the AUROC is below the random split's, if the copy's held up."""
     total = copy.auroc.total
@@ -110,8 +123,8 @@ def _against_the_random_split(copy: FrozenCopy, checks: PerformanceChecks) -> li
     if copy_fell or not checks.own_change or checks.own_change.direction != "fell":
         return []
     return [
-        f"So a decay over time is not shown to be why {copy.name} scores lower than on a random split, whose models"
-        " also learn from the latest patients."
+        f"So a decline over time may not be why {copy.name} scores lower than on a random split, whose models also"
+        " learn from the latest patients."
     ]
 
 
@@ -120,11 +133,13 @@ def _calibration(components: ShiftComponents) -> str:
     total = components.total
     if not Number.of(total).has_bounds:
         return "The level of its risks cannot be compared, as it predicted no outcomes."
+    cause = ""
     if _is_clear(total, LEAST_CALIBRATION_CHANGE):
         verb = "fell" if total.estimate < 0 else "rose"
-        return f"Its observed/expected outcomes {verb}, with a difference of {signed(total)}{_cause(components)}."
-    verb = "changed only slightly" if _is_clear(total) else "did not clearly change"
-    return f"Its observed/expected outcomes {verb}, with a difference of {signed(total)}."
+        cause = _cause(components)
+    else:
+        verb = "changed only slightly" if _is_clear(total) else "did not clearly change"
+    return f"The copy's ratio of observed to expected outcomes {verb}, with a difference of {signed(total)}{cause}."
 
 
 def _predictors(shift: Shift) -> list[str]:
@@ -133,7 +148,7 @@ def _predictors(shift: Shift) -> list[str]:
         ("The AUROC was harmed by the drift of", "yes", True),
         ("With no clear drift, the link to the outcome weakened for", "yes", False),
         ("The AUROC was not harmed by the drift of", "no", True),
-        ("These data cannot say whether it was harmed by the drift of", "unclear", True),
+        ("These data cannot say whether the AUROC was harmed by the drift of", "unclear", True),
     )
     text = []
     for opening, harm, drifted in kinds:
@@ -142,18 +157,25 @@ def _predictors(shift: Shift) -> list[str]:
             predictors.sort(key=lambda row: -row.drift)
         if predictors:
             text.append(f"{opening} {first_named([row.name for row in predictors])}.")
-    return text or ["No single predictor clearly drifted, or clearly lost its worth."]
+    return text or ["No single predictor clearly drifted, or clearly became less important."]
 
 
-def _decomposition(copy: FrozenCopy) -> str:
-    """Return sentences on how much of the change in AUROC comes from case mix, and how much from concept shift."""
-    if copy.auroc.case_mix and copy.auroc.concept:
-        return (
-            f"Of the change in AUROC, {signed(copy.auroc.case_mix)} comes from the mix of patients, and"
-            f" {signed(copy.auroc.concept)} from other outcomes in patients who look alike. Neither shows a cause."
-        )
-    most_drifted = f", above all in {copy.shift.most_drifted}" if copy.shift.most_drifted else ""
-    return f"The change is not split by cause, as the eras' patients differ too much{most_drifted}."
+def _decomposition(copy: FrozenCopy) -> list[str]:
+    """Return a sentence on how much of the difference in AUROC comes from case mix, and how much from concept shift.
+
+    The list is empty if neither the difference nor either of its parts is clear, since there is nothing to explain.
+    """
+    auroc = copy.auroc
+    if not any(_is_clear(change) for change in (auroc.total, auroc.case_mix, auroc.concept) if change):
+        return []
+    if not (auroc.case_mix and auroc.concept):
+        most_drifted = f", above all in {copy.shift.most_drifted}" if copy.shift.most_drifted else ""
+        return [f"The change is not split by cause, as the eras' patients differ too much{most_drifted}."]
+    parts = "two opposing parts" if auroc.case_mix.estimate * auroc.concept.estimate < 0 else "two parts"
+    return [
+        f"The difference in AUROC has {parts}: {signed(auroc.case_mix)} from the mix of patients, and"
+        f" {signed(auroc.concept)} from different outcomes in similar patients (concept shift)."
+    ]
 
 
 def finding(copy: FrozenCopy, checks: PerformanceChecks | None) -> list[str]:
@@ -174,7 +196,7 @@ def finding(copy: FrozenCopy, checks: PerformanceChecks | None) -> list[str]:
 
 def details(copy: FrozenCopy) -> list[str]:
     """Return the sentences that follow the main finding on one model: the causes of its change, and its predictors."""
-    text = [_decomposition(copy), *_predictors(copy.shift)]
+    text = [*_decomposition(copy), *_predictors(copy.shift)]
     if not copy.calibration_moved:
         text.append(_calibration(copy.calibration))
     return text
@@ -183,12 +205,12 @@ def details(copy: FrozenCopy) -> list[str]:
 def importance_to_both(predictor: PredictorImportance, pick: FrozenCopy, recommended: FrozenCopy) -> str:
     """Return a sentence on how much AUROC a predictor contributed to each of two models, in each era."""
     text = (
-        f"To {pick.name}, {predictor.name} was worth {predictor.reliance_before:z.3f} of AUROC in the"
+        f"To {pick.name}, {predictor.name} had an importance of {predictor.reliance_before:z.3f} in the"
         f" training era and {predictor.reliance_after:z.3f} on the latest patients"
     )
     other = recommended.predictor(predictor.name)
     if not other:
-        return f"{text}. Its worth to {recommended.name} was not measured."
+        return f"{text}. Its importance to {recommended.name} was not measured."
     return f"{text}; to {recommended.name}, {other.reliance_before:z.3f} and {other.reliance_after:z.3f}."
 
 

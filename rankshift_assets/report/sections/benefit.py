@@ -100,23 +100,35 @@ def _percentages(thresholds: list[str], conjunction: str) -> str:
     return listed([percent(threshold) for threshold in thresholds], conjunction)
 
 
-def _benefit(model: EvaluatedModel) -> list[str]:
-    """Return sentences on the thresholds at which acting on the model beats both treating all and treating none."""
+def benefit_in_words(model: EvaluatedModel) -> list[str]:
+    """Return sentences on the thresholds at which acting on the model beats both treating all and treating none.
+
+    Each threshold is named once: its gain is clear, or is smaller than the net benefit's margin of error, or is too
+    small to matter.
+    """
     gains = model.checks.added_benefit
-    opening = f"{model.names.tested}, acting on {model.names(model.algorithm)} at a risk threshold of"
-    useful = [threshold for threshold, gain in gains.items() if gain > LEAST_BENEFIT * model.checks.prevalence]
-    if not useful:
-        return [f"No: on {opening} {_percentages(list(gains), 'or')} hardly beats treating all or none."]
-    finding = f"On {opening} {_percentages(useful, 'or')} did better than treating all or none."
+    net_benefits = model.tested_measures[model.algorithm].net_benefit
+    clear = []
     uncertain = []
-    for threshold in useful:
-        net_benefit = model.tested_measures[model.algorithm].net_benefit[threshold]
-        if gains[threshold] <= net_benefit.estimate - net_benefit.low:
+    useless = []
+    for threshold, gain in gains.items():
+        if gain <= LEAST_BENEFIT * model.checks.prevalence:
+            useless.append(threshold)
+        elif gain <= net_benefits[threshold].estimate - net_benefits[threshold].low:
             uncertain.append(threshold)
-    if uncertain:
-        finding += f" At {_percentages(uncertain, 'and')} the gain may be chance."
-    text = [finding]
-    if useless := [threshold for threshold in gains if threshold not in useful]:
+        else:
+            clear.append(threshold)
+    opening = f"on {model.names.tested}, acting on {model.names(model.algorithm)} at a risk threshold of"
+    if clear:
+        text = [f"Yes: {opening} {_percentages(clear, 'or')} did better than treating all or none."]
+        if uncertain:
+            text.append(f"At {_percentages(uncertain, 'and')} the gain is uncertain.")
+    elif uncertain:
+        thresholds = _percentages(uncertain, "or")
+        text = [f"Cannot tell: {opening} {thresholds} may beat treating all or none, but the gain is uncertain."]
+    else:
+        return [f"No: {opening} {_percentages(useless, 'or')} hardly beats treating all or none."]
+    if useless:
         text.append(f"At {_percentages(useless, 'and')} it gained little or did harm.")
     return text
 
@@ -162,7 +174,7 @@ def section(model: EvaluatedModel) -> Section:
     clinical = model.clinical
     patients = model.names.tested
     alert = main_alert(clinical, model.checks)
-    answer, *text = _benefit(model)
+    answer, *text = benefit_in_words(model)
     text += alert_sentences(clinical, model.checks)
     text += _range_over_periods(model, alert)
     if not clinical.chosen_alerts:

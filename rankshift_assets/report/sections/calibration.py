@@ -93,12 +93,12 @@ def section(model: EvaluatedModel) -> Section:
         text.append(outcomes_per_hundred(checks))
         faults = [fault for fault in model.clinical.subgroup_faults if fault.algorithm == model.algorithm]
         if any(fault.metric != "auroc" for fault in faults):
-            answer += f" It is miscalibrated in some of them: see '{subgroups.TITLE}'"
+            answer += f" It is miscalibrated in some subgroups: see '{subgroups.TITLE}'"
     if not math.isfinite(checks.slope.estimate):
         text.append(f"It has no calibration slope: {NO_SLOPE}.")
     elif not checks.slope_is_off:
         slope = Number.of(checks.slope, ".2f")
-        text.append(f"The calibration slope is {slope}. A slope under 1 means that the risks are too extreme.")
+        text.append(f"The calibration slope is {slope}, and is ideally 1.")
     figures = {}
     curve = model.tested_measures[model.algorithm].calibration_curve
     curve_points = [observed for observed in curve.observed if math.isfinite(observed)]

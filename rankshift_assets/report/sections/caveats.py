@@ -114,7 +114,7 @@ def _all_warnings(results: StudyResults) -> list[Caution]:
 
 
 def gathered(results: StudyResults, sections: list[Section]) -> list[str]:
-    """Return a study's warnings in full, and then the caveats of its settings, of its `sections` and of its source.
+    """Return all of a study's warnings in full, and then the caveats of its settings, `sections` and source.
 
     Each is listed once, even if several sections bring it or a check of the data repeats a warning.
     """
@@ -130,7 +130,8 @@ def gathered(results: StudyResults, sections: list[Section]) -> list[str]:
                 caveats.append(caveat)
     if results.comparison:
         caveats += ties(results.comparison.verdict)
-    return caveats + (results.study.caveats or [])
+    caveats += results.study.caveats or []
+    return sorted(caveats, key=lambda caveat: not caveat.startswith("Warning: "))
 
 
 def section(results: StudyResults) -> Section:

@@ -8,7 +8,7 @@ from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import listed
+from rankshift_assets.report.sentences import first_named, listed
 from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
@@ -33,17 +33,26 @@ def _draw_importance(predictors: list[PredictorUse], model_name: str) -> "Figure
     return rows.figure
 
 
+def _finding(name: str, predictors: list[PredictorUse]) -> str:
+    """Return the finding, which calls a predictor important only if its interval lies above zero."""
+    clear = [predictor.name for predictor in predictors if predictor.reliance.low > 0]
+    if not clear:
+        return f"{name} does not clearly gain from any single predictor."
+    highest = [predictor.name for predictor in predictors[:MOST_NAMED]]
+    if leading := list(itertools.takewhile(lambda predictor: predictor in clear, highest)):
+        return f"{name} relies most on {listed(leading)}."
+    return (
+        f"{name} seems to rely most on {highest[0]}, but that predictor's interval includes 0. The interval lies above"
+        f" 0 for {first_named(clear)}."
+    )
+
+
 def section(importance: Importance) -> Section:
     name = proper.heading(importance.algorithm)
     predictors = importance.predictors
-    leading = itertools.takewhile(lambda predictor: predictor.reliance.low > 0, predictors[:MOST_NAMED])
-    if leading_names := [predictor.name for predictor in leading]:
-        answer = f"{name} relies most on {listed(leading_names)}."
-    else:
-        answer = f"{name} does not clearly rely on any single predictor."
-    sentences = [
-        "This does not show that a predictor causes the outcome. Correlated predictors share their importance."
-    ]
+    sentences = ["Importance does not show that a predictor causes the outcome, and correlated predictors share it."]
+    if misleading := [predictor.name for predictor in predictors[:MOST_DRAWN] if predictor.reliance.high < 0]:
+        sentences.insert(0, f"The model did better with the values of {listed(misleading, 'or')} shuffled.")
     if importance.not_tried:
         sentences.append(f"{importance.not_tried:,} predictors that hardly correlate with its risks were not tested.")
     cases = "the latest patients" if importance.design == TEMPORAL else "the first fold's unseen sites"
@@ -51,7 +60,7 @@ def section(importance: Importance) -> Section:
     rows = [{"Predictor": row.name, "AUROC lost": Number.of(row.reliance, "z.3f")} for row in predictors]
     return Section(
         TITLE,
-        answer,
+        _finding(name, predictors),
         sentences,
         figures={"importance": Drawing(caption, lambda: _draw_importance(predictors[:MOST_DRAWN], name))},
         files={"importance": Table(f"{name}: importance of every predictor", rows, caption)},

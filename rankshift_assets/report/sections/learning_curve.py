@@ -87,8 +87,9 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
     size = comparison.recommendation.training_size
     if not size:
         return None
-    metric = comparison.metric
-    finding, *detail = would_more_cases_help(size, comparison.recommendation.recommended, metric, comparison.names)
+    algorithm = comparison.recommendation.recommended
+    margin = comparison.verdict.margin
+    finding, *detail = would_more_cases_help(size, algorithm, comparison.metric, comparison.names, margin)
     caption = (
         "Learning curves on patients held out at random, with a 95% band. The dotted line marks the training size of an"
         " exported model."

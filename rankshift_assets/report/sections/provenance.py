@@ -12,5 +12,11 @@ def section(results: StudyResults) -> Section:
     software = ", ".join(f"{name} {version}" for name, version in results.provenance.versions.items())
     facts.append(("Software", software))
     date = max(asset.made_at for asset in assets.values())[:10]
-    finding = f"These results were made from release {results.source.release}, on {date}."
-    return Section(TITLE, f"{finding} The file lineage.json records every step behind them.", facts=facts)
+    files = results.source.files
+    data = files[0].file if len(files) == 1 else f"{len(files):,} data files"
+    finding = f"These results were made on {date} from {data}." if files else f"These results were made on {date}."
+    sentences = [
+        f"The study's history lists these data as the release '{results.source.release}'.",
+        "The file lineage.json records every step behind the results.",
+    ]
+    return Section(TITLE, finding, sentences, facts=facts)

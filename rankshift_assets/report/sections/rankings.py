@@ -57,7 +57,7 @@ def in_brief(ranking: Ranking) -> list[str]:
         text.append(f"Kendall's tau between the two rankings is {tau:z.3f}, where 1 is the same order.")
     if ranking.target != TEMPORAL:
         text.append(
-            "That scores all sites' patients together, so close algorithms can stand otherwise than site by site."
+            "This ranking pools all sites' patients, so its order can differ from that of the sites' mean scores."
         )
     top = ranking.top_margin[RANDOM]
     gap = f"The random split's top two were {differences.rounded(top.margin)} apart"
@@ -122,7 +122,9 @@ def _side_by_side(comparison: Comparison) -> Table:
     score = "The score of the seeds' mean risk" if comparison.scores_mean_risk else "The mean over seeds"
     patients = "new test patients" if comparison.adjustment.has_returning_patients else "test patients"
     title = f"Each algorithm's {label(ranking.metric)}, as measured on the {patients} of each split"
-    return Table(title, rows, f"{score}, with its 95% interval. Overlapping intervals do not show a tie.")
+    return Table(
+        title, rows, f"{score}, with its 95% interval. Algorithms can clearly differ even if their intervals overlap."
+    )
 
 
 def ranking_under(ranking: Ranking, design: str) -> Table:
@@ -267,10 +269,28 @@ def _agreement(comparison: Comparison) -> list[str]:
     if agreement.pairs > 1:
         has_tau = len(comparison.algorithms) >= FEWEST_FOR_TAU and math.isfinite(agreement.tau_b)
         tau = f" (Kendall's tau {agreement.tau_b:z.3f})" if has_tau else ""
-        text.append(f"Of {agreement.pairs} pairs of algorithms, {agreement.discordant_pairs} changed places{tau}.")
+        changed = agreement.discordant_pairs or "none"
+        text.append(f"Of {agreement.pairs} pairs of algorithms, {changed} changed places{tau}.")
     if agreement.discordant_pairs:
-        text.append("Close algorithms change places by chance, so the answer rests on the gaps and not on the ranks.")
+        text.append("Ranks can change by chance, so the answer rests on the gaps between the scores.")
     return text
+
+
+def without_discrimination(ranking: Ranking) -> list[str]:
+    """Return a sentence for each algorithm whose fits gave every test case the same risk under a compared design.
+
+    Only such a fit has an AUROC of exactly 0.5 in every resample of the patients.
+    """
+    splits_by_algorithm: dict[str, list[str]] = {}
+    for row in ranking.scores:
+        is_constant = all(math.isclose(value, 0.5) for value in (row.mean, row.low, row.high))
+        if row.metric == "auroc" and row.design in ranking.compared and is_constant:
+            splits_by_algorithm.setdefault(row.algorithm, []).append(f"the {SPLITS[row.design].lower()}")
+    return [
+        f"{_names(ranking).heading(algorithm)} gave every test case the same risk in {' and '.join(splits)}, so it only"
+        " guesses there (AUROC 0.5)."
+        for algorithm, splits in splits_by_algorithm.items()
+    ]
 
 
 def _basis_of_the_answer(comparison: Comparison) -> list[str]:
@@ -285,7 +305,7 @@ def _basis_of_the_answer(comparison: Comparison) -> list[str]:
     elif any(period.design == FORWARD_LATEST for period in comparison.verdict.by_period):
         basis = "models that also learnt from the validation era"
     elif comparison.recommendation.training_size:
-        basis = "forecasts for an exported model"
+        basis = "scores that are adjusted to an exported model's training size"
     else:
         basis = "the scores in Figure 1"
     return [f"The recommendation rests instead on {basis}."]
@@ -312,7 +332,7 @@ def section(comparison: Comparison, study: StudySummary) -> Section:
         tables["time_effect"] = _time_effect(verdict)
     elif verdict.periods:
         files["time_effect"] = _time_effect(verdict)
-    sentences = [*_agreement(comparison), *performance.sentences(comparison)]
+    sentences = [*without_discrimination(ranking), *_agreement(comparison), *performance.sentences(comparison)]
     if comparison.adjustment.has_returning_patients:
         sentences.append("This section leaves out returning patients, whom a model may remember.")
     if verdict.periods and verdict.placebo:

@@ -1,6 +1,5 @@
 """The section on what a study's recommendation rests on, and on whether the recommended model is fit for use."""
 
-from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
 from rankshift_assets.analysis.selection.recommendation import Findings
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.report import differences
@@ -19,13 +18,21 @@ FAULTS = {
 }
 
 
-def _fit_for_use(checks: PerformanceChecks, names: DisplayNames) -> str:
-    """Return the finding on whether a model has a fault on its test patients as a whole."""
+def _why_not(findings: Findings) -> str:
+    """Return the short reply that a model with a fault is not fit for use, on the same terms as the headline."""
+    if findings.needs_recent_cases:
+        return "Not if it learns from the training era alone."
+    return "Not until it is recalibrated." if findings.fitness[0].present_faults == {"miscalibrated"} else "No."
+
+
+def _fit_for_use(findings: Findings, names: DisplayNames) -> str:
+    """Return the finding on whether the recommended model has a fault on its test patients as a whole."""
+    checks = findings.fitness[0]
     opening = f"On {names.tested} as a whole, {names(checks.algorithm)}"
     in_words = {"no_better_than_chance": against_chance(checks)} | FAULTS
     if faults := [words for fault, words in in_words.items() if fault in checks.faults]:
-        return f"Not as it was tested. {opening} {listed(faults)}. The caveats give each warning in full."
-    passed = ["beats chance", "is not clearly miscalibrated", "can bring a net benefit"]
+        return f"{_why_not(findings)} {opening} {listed(faults)}."
+    passed = ["beats chance", "is not clearly miscalibrated", "is estimated to bring a net benefit"]
     if checks.references:
         passed.append("is not clearly worse than an existing score")
     return f"{opening} {listed(passed)}. Whether that is good enough for your use is a clinical judgement."
@@ -38,40 +45,39 @@ def _fall_without_a_warning(findings: Findings) -> list[str]:
     if not change or change.direction != "fell" or checks.fell:
         return []
     return [
-        f"From patients held out at random to these, its AUROC on new patients {differences.change_in_words(change)}.",
+        f"Compared with a random split, its AUROC on new patients {differences.change_in_words(change)}.",
         *owed_to_size(change, findings.training_size),
     ]
 
 
-def _basis_of_the_recommendation(findings: Findings, verdict: Verdict) -> list[str]:
-    """Return sentences on which patients and which training size the recommendation rests on."""
-    text = []
+def _basis_of_the_recommendation(findings: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
+    """Return sentences on what the key figures were measured on, and on what else the recommendation rests on."""
+    text = [
+        f"The key figures were measured on {names.tested}. Those patients also helped to choose the algorithm, which"
+        " flatters the figures a little."
+    ]
     if verdict.periods > 1:
         weight = verdict.by_period[-1].weight
         text.append(
-            f"The recommendation rests on {verdict.periods} later periods, and the latest has {weight:.0%} of the"
-            " weight."
+            f"The algorithm was chosen by its mean score over {verdict.periods} later periods, of which the latest has"
+            f" {weight:.0%} of the weight."
         )
     elif not verdict.periods:
-        text.append("The recommendation rests on the mean over the unseen sites, each scored apart.")
+        text.append("The algorithm was chosen by the mean of its separate scores at the unseen sites.")
     if size := findings.training_size:
-        or_fewer = " or fewer" if verdict.periods > 1 else ""
+        at_most = "at most " if verdict.periods > 1 else ""
         text.append(
-            f"The algorithms are compared as they would do when exported, with {size.export:,} cases to learn from."
-            f" Those scores are forecast from models that learnt from {size.tested:,}{or_fewer}."
+            f"For that choice alone, the scores were adjusted from {at_most}{size.tested:,} training cases to the"
+            f" {size.export:,} that an exported model learns from."
         )
-    text.append(
-        "The key figures are measured, and not forecast. Their patients also helped to choose the algorithm, which"
-        " flatters the figures a little."
-    )
     return text
 
 
 def section_of(findings: Findings, verdict: Verdict) -> Section:
     """Return the section, which needs no result but the recommendation and the verdict."""
     names = names_in(findings, verdict)
-    sentences = [*_fall_without_a_warning(findings), *_basis_of_the_recommendation(findings, verdict)]
-    return Section(TITLE, _fit_for_use(findings.fitness[0], names), sentences)
+    sentences = [*_fall_without_a_warning(findings), *_basis_of_the_recommendation(findings, verdict, names)]
+    return Section(TITLE, _fit_for_use(findings, names), sentences)
 
 
 def section(comparison: Comparison, study: StudySummary) -> Section:

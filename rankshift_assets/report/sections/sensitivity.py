@@ -10,10 +10,11 @@ from rankshift_assets.report import differences
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.comparability import differences_in_words, size_in_words
+from rankshift_assets.report.cost import RESULTS
 from rankshift_assets.report.names import SPLITS, proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import RESULTS, first_named, listed, setting_in_words
+from rankshift_assets.report.sentences import first_named, listed, setting_in_words
 from rankshift_assets.schemas import RANDOM
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 QUESTION = "Did the answer hold under other choices?"
 COST = "the loss from selecting on a random split"
+LOSSES = RESULTS | {"inconclusive": "too uncertain to judge"}
+"""How a sentence describes that loss, by the verdict's result."""
 STANDINGS: dict[Standing, str] = {
     "clearly_behind": "{algorithm} was clearly behind in {analyses}",
     "not_clearly_behind": "another algorithm came first in {analyses}, but not clearly ahead of {algorithm}",
@@ -126,13 +129,13 @@ def _on_performance(main: AnalysisSummary, variants: list[AnalysisSummary]) -> l
 
 def _on_the_cost(main: AnalysisSummary, variants: list[AnalysisSummary]) -> str:
     others = []
-    for verdict, words in RESULTS.items():
+    for verdict, words in LOSSES.items():
         rows = [row for row in variants if row.verdict == verdict and verdict != main.verdict]
         if rows:
             others.append(f"{words} in {_names(rows)}")
     if not others:
-        return f"{COST} stayed {RESULTS[main.verdict]}"
-    return f"{COST}, {RESULTS[main.verdict]} in the main study, was {listed(others)}"
+        return f"{COST} stayed {LOSSES[main.verdict]}"
+    return f"{COST}, {LOSSES[main.verdict]} in the main study, was {listed(others)}"
 
 
 def in_brief(main: AnalysisSummary, variants: list[AnalysisSummary]) -> str:
@@ -248,7 +251,7 @@ def losses(main: AnalysisSummary, variants: list[AnalysisSummary]) -> "Figure":
     for row in analyses:
         name = _analysis_cell(row).text
         labels.append(name if row.metric == main.metric else f"{name}\n({label(row.metric)})")
-    rows = Rows.of(labels, ["Loss, main\nstudy's choice", "Loss, random\nsplit's choice"], least_height=0.28)
+    rows = Rows.of(labels, ["Loss, main\nstudy's advice", "Loss, random\nsplit"], least_height=0.28)
     for axes in rows.panels:
         axes.barh(rows.centres, [row.margin for row in analyses], rows.heights, **MARGIN)
         axes.use_sticky_edges = False

@@ -12,12 +12,19 @@ from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import MOST_NAMED, not_worked_out, told_apart
-from rankshift_assets.report.shift_sentences import FrozenCopy, details, finding, importance_to_both, why_behind
+from rankshift_assets.report.shift_sentences import (
+    FrozenCopy,
+    details,
+    finding,
+    importance_to_both,
+    whose_scores,
+    why_behind,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TITLE = "Why did performance move?"
+TITLE = "Did performance change over time, and why?"
 NOT_SPLIT = Number(math.nan, instead="not split")
 METHODS = (
     "To explain changes over time, the recommended algorithm was refitted on 60% of the training era, with 10% for any"
@@ -26,7 +33,7 @@ METHODS = (
     " Namkoong and Yadlowsky), with weights from a cross-fitted classifier of the era."
 )
 PICK_METHODS = "The algorithm that random splits selected most often was examined in the same way."
-HOW_TO_COMPARE = "A predictor's worth is the AUROC that is lost when it is shuffled. Below zero, it misleads the model."
+HOW_TO_COMPARE = "A predictor's importance is the AUROC that is lost when it is shuffled. Below zero, it misleads."
 
 
 def _components_row(score: str, components: ShiftComponents, form: str) -> Json:
@@ -94,8 +101,8 @@ def _predictors_table(shift: Shift) -> Table:
         for row in shift.predictors
     ]
     note = (
-        "Reliance is the AUROC lost when the predictor is shuffled; predictors that say the same share it. One comes"
-        " first even if nothing moved, so read the last column."
+        "Reliance is the AUROC lost when the predictor is shuffled; correlated predictors share it. Some predictor"
+        " comes first even if nothing changed, so read the last column."
     )
     return Table(f"Frozen {proper(shift.algorithm)}: importance of each predictor, by era", rows, note)
 
@@ -164,14 +171,12 @@ def section(
         files[f"{stem}_parts"] = _components_table(copy)
         files[f"{stem}_predictors"] = _predictors_table(copy.shift)
         files[f"{stem}_periods"] = _periods_table(copy.shift, period_names)
-    caption = (
-        "AUROC and observed over expected outcomes (O/E) by period, with 95% intervals. These models learnt from only"
-        " part of the training era, so their scores differ from the study's."
-    )
+    owner = "Each frozen copy's" if len(copies) > 1 else "The frozen copy's"
+    caption = f"{owner} AUROC and observed over expected outcomes (O/E) by period, with 95% intervals."
     return Section(
         TITLE,
         " ".join(answer),
-        sentences,
+        [*whose_scores(checks if recommended_copy else None), *sentences],
         paragraphs=paragraphs,
         paragraphs_title="Case mix, concept shift and predictors, model by model",
         figures={"shift": Drawing(caption, lambda: _draw_change_over_time(copies, period_names))},

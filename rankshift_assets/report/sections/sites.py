@@ -12,10 +12,11 @@ from rankshift_assets.metrics import STUDY_METRICS, heading, label
 from rankshift_assets.report import cost_sentences, differences
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
+from rankshift_assets.report.cost import RESULTS
 from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import MOST_BESIDE_TEXT, Drawing, Section
-from rankshift_assets.report.sentences import RESULTS, first_named
+from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.small_groups import TOO_FEW, counts, joined, masking_note, unscored_note
 from rankshift_assets.schemas import SMALLEST_COUNT
 
@@ -41,13 +42,16 @@ def answer(sites: Sites) -> str:
     verdict = sites.verdict
     if not verdict:
         return "Cannot tell. Too few sites have enough patients with and without the outcome."
-    reply, reason = cost_sentences.reply(verdict.result, verdict.regret, sites.margin, sites.metric, "At unseen sites")
-    return f"{reply} The random split selected {_names(sites)(sites.pick)}. {reason}"
+    name = _names(sites)(sites.pick)
+    reply, reason = cost_sentences.reply(
+        verdict.result, verdict.regret, sites.margin, sites.metric, "At unseen sites", name
+    )
+    return f"{reply} The random split selected {name}. {reason}"
 
 
 def _evidence(sites: Sites, verdict: SiteVerdict) -> str:
     """Return sentences on how many sites the verdict rests on, with a warning if they are few."""
-    text = f"That rests on {sites.count:,} sites"
+    text = f"The finding rests on {sites.count:,} sites"
     if verdict.groups < sites.count:
         text += f", in {verdict.groups:,} groups as some are too small to score alone"
     if round(verdict.effective_groups) < verdict.groups:
@@ -93,7 +97,7 @@ def cautions(sites: Sites, recommended: str) -> list[Caution]:
     warnings = []
     for row in sites.verdict.algorithms if sites.verdict else []:
         if row.algorithm == recommended and row.result == "worse":
-            text = "At sites that it had never seen, it was clearly worse than the best algorithm."
+            text = "At unseen sites, the model was clearly worse than the best algorithm."
             detail = (
                 f"At sites that it had never seen, {_names(sites)(recommended)} was"
                 f" {differences.gap(row.regret, sites.margin)} behind the best algorithm in {label(sites.metric)}."

@@ -121,7 +121,7 @@ def _gains_table(updating: Updating, never: Strategy) -> Table:
         if row.strategy == updating.recommended:
             advice = "recommended"
         else:
-            advice = "clearly worse" if row.clearly_beaten else "not needed"
+            advice = "clearly worse" if row.clearly_beaten else "not clearly better"
         ratio_change = row.observed_over_expected.estimate - never.observed_over_expected.estimate
         rows.append(
             {

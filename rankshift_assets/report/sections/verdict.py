@@ -9,11 +9,12 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import label
 from rankshift_assets.report import cost_sentences
 from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.cost import RESULTS
 from rankshift_assets.report.names import SPLITS, capital, design_cell, names_in
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.rivals import STANDINGS
 from rankshift_assets.report.section import Section
-from rankshift_assets.report.sentences import RESULTS, told_apart
+from rankshift_assets.report.sentences import told_apart
 
 TITLE = "What does selecting on a random split cost?"
 
@@ -27,13 +28,14 @@ def algorithms(selection: VerdictFindings) -> Table:
     findings = selection.findings
     verdict = selection.verdict
     names = names_in(findings, verdict)
-    column = f"{'Forecast' if verdict.periods else 'Mean'} {label(verdict.metric)}"
+    column = f"{'Adjusted' if findings.training_size else 'Mean'} {label(verdict.metric)}"
     rows = []
     for row in findings.algorithms:
         advice = STANDINGS[standing_of(row.algorithm, findings, verdict.margin)]
         rows.append({"Algorithm": names.cell(row.algorithm), column: Number(row.score.estimate), "Advice": advice})
-    subject = "Forecast for an exported model of each algorithm" if findings.training_size else "Each algorithm"
-    title = f"{subject}, on later patients" if verdict.periods else f"{subject}, averaged over the unseen sites"
+    title = f"Each algorithm's mean score {'on later patients' if verdict.periods else 'at the unseen sites'}"
+    if findings.training_size:
+        title += ", adjusted to an exported model's training size"
     return Table(title, rows)
 
 
@@ -61,7 +63,7 @@ def _pooled_scores(selection: VerdictFindings) -> Table:
             row[f"Selected, {design_cell(design).text.lower()}"] = Number(chance[result.algorithm], ".0%")
     note = "The gaps have 90% intervals. The last columns say how often each kind of split selects the algorithm."
     if selection.verdict.periods > 1:
-        note += " An algorithm that is clearly worse in the latest period is ruled out too."
+        note += " An algorithm also counts as clearly worse if it is so in the latest period alone."
     return replace(table, note=note)
 
 
@@ -106,20 +108,22 @@ def _by_metric(selection: VerdictFindings) -> Table:
 def basis_of_the_cost(verdict: Verdict) -> str:
     """Return sentences on why a design's cost is not simply each algorithm's chance times its gap in the table."""
     if verdict.random_splits > 1:
-        basis = "it is corrected for the later patients on whom those splits selected."
+        basis = "the random splits selected on some of the later patients, and the loss is corrected for that overlap."
     else:
         basis = (
-            "it is measured without the later patients on whom that split selected. Without them the gaps differ, and"
-            " among few patients another algorithm can even come first."
+            "the random split selected on some of the later patients, and the loss is measured without those patients."
+            " Among the remaining patients the gaps differ, and another algorithm can even come first."
         )
-    return f"The loss need not equal the table's chances times its gaps, because {basis}"
+    return (
+        f"The loss need not equal the mean of the table's gaps, weighted by the chances of selection, because {basis}"
+    )
 
 
 def section(comparison: Comparison, study: StudySummary) -> Section | None:
     verdict = comparison.verdict
     if not verdict.periods:
         return None
-    _, finding = cost_sentences.reply_of(verdict)
+    _, finding = cost_sentences.reply_of(verdict, "the algorithm that a random split selects")
     text = cost_sentences.behind_the_reply(comparison.recommendation, verdict, comparison.adjustment.seeds)
     return Section(
         TITLE,

@@ -123,7 +123,7 @@ def test_random_splitting_is_blamed_only_where_picking_by_time_costs_less():
     # The validation era now favours a, as the random split does.
     picking = (rows["design"] == "temporal") & (rows["split"] == "validation")
     rows.loc[picking, "algorithm"] = rows["algorithm"].map({"a": "b", "b": "a"})
-    assert "splitting at random is not shown to be to blame" in text(answer(rows))
+    assert "the loss may not come from splitting at random" in text(answer(rows))
 
 
 def test_a_useless_model_is_never_called_good():
@@ -148,7 +148,7 @@ def test_a_useless_model_is_never_called_good():
 def test_risks_that_are_off_later(sound, change, expected, words):
     found = answer(later(sound, change))
     assert expected <= kinds(found)
-    assert not found.headline.startswith("Take")
+    assert any(advice in found.headline for advice in ("recalibrate it", "not fit for use", "Do not use"))
     assert words in " ".join(warning.in_full for warning in found.warnings)
     assert "nan" not in text(found)
 

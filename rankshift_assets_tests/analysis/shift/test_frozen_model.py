@@ -17,7 +17,7 @@ def explained(cohort, features, **how):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("kind", "words"), [("case_mix", "mix of patients"), ("concept", "look alike")])
+@pytest.mark.parametrize(("kind", "words"), [("case_mix", "mix of patients"), ("concept", "similar patients")])
 def test_a_planted_fall_goes_to_its_cause_and_its_predictor_and_not_to_harmless_drift(kind, words):
     found = explained(*cohort_and_features(kind, 20_000))
     assert getattr(found, kind).estimate < 0.6 * found.total.estimate < 0
@@ -34,7 +34,7 @@ def test_a_moved_intercept_shows_in_calibration_alone():
     assert found.total.low < 0 < found.total.high
     assert found.calibration.concept.low > 0.2 > abs(found.calibration.case_mix.estimate)
     assert "did not clearly change" in section(found).answer
-    assert "observed/expected outcomes rose" in section(found).answer
+    assert "observed to expected outcomes rose" in section(found).answer
     assert [row.period for row in found.periods] == ["1 to 6", "7", "8", "9", "10"]
 
 
@@ -44,7 +44,7 @@ def test_a_predictor_that_dates_each_case_is_named_and_the_change_is_not_split()
     found = explained(cohort, features.assign(coding=np.where(cohort["era"] == "test", "new", "old")))
     assert (found.case_mix, found.concept, found.most_drifted) == (None, None, "coding")
     assert found.total.high < 0
-    assert "above all in coding" in section(found).sentences[0]
+    assert "above all in coding" in " ".join(section(found).sentences)
 
 
 @pytest.mark.slow
@@ -55,7 +55,7 @@ def test_eras_that_share_only_their_untested_patients_do_not_turn_concept_into_c
     found = explained(cohort, features)
     assert found.overlap.shared == pytest.approx(0.25, abs=0.03)
     assert found.case_mix is None
-    assert "differ too much" in section(found).sentences[0]
+    assert "differ too much" in " ".join(section(found).sentences)
     assert section(found).answer.endswith("). The predictor most responsible is a.")
 
 

@@ -79,4 +79,4 @@ def test_a_cohort_too_small_for_them_says_so(tmp_path):
     local = Local(write_study(tmp_path, made_up_cases(260), budget=BUDGET))
     for asset in ("shift", "updating"):
         local.make(asset)
-        assert local.view(asset)["answer"].startswith("This was not worked out: the test era has under")
+        assert local.view(asset)["answer"].startswith("This analysis was not made: the test era has under")

@@ -72,7 +72,7 @@ def test_a_fall_is_given_with_its_cause_and_its_predictor():
     text = why(FALLEN)
     finding = shift.section(STEADY, pick=FALLEN).answer
     assert "LightGBM fell from 0.700 in the training era to 0.500 on the latest patients" in finding
-    assert "-0.200 (95% interval -0.220 to -0.180), mainly because patients who look alike" in finding
+    assert "-0.200 (95% interval -0.220 to -0.180), mainly because similar patients" in finding
     assert text.endswith("It relied on lactate, which stopped working. MLP relied less on lactate.")
     assert "lactate, which became less useful" in why(frozen("lightgbm", -0.1, (0.2, 0.1), "yes"))
     assert "No single predictor" in why(frozen("lightgbm", -0.1, (0.02, 0), "unclear"))
@@ -95,18 +95,18 @@ def test_a_pick_that_did_not_fall_has_no_predictor_blamed():
 def test_a_predictor_that_was_screened_out_for_the_recommended_model_is_not_compared():
     other = STEADY.model_copy(update={"predictors": []})
     assert "MLP" not in why(FALLEN, other)
-    assert shift.section(other, pick=FALLEN).paragraphs[-1].endswith("Its worth to MLP was not measured.")
+    assert shift.section(other, pick=FALLEN).paragraphs[-1].endswith("Its importance to MLP was not measured.")
 
 
 def test_one_failed_fit_leaves_the_other_explained_and_too_few_cases_are_said_once():
     failed = Shift(algorithm="mine", not_made="fit_failed", error="ValueError")
-    reason = "This was not worked out: mine failed on a part of the cases, with ValueError."
+    reason = "This analysis was not made: mine failed on a part of the cases, with ValueError."
     assert shift.section(STEADY, pick=failed).answer.endswith(reason)
     assert "The predictor most responsible is lactate." in shift.section(failed, pick=FALLEN).answer
     assert "copy of MLP" in shift.section(STEADY, pick=failed).answer
     assert "mine was left out" in shift.section(failed, pick=FALLEN).answer
     small = [Shift(algorithm=name, not_made="small_test_era") for name in ("mlp", "lightgbm")]
-    assert shift.section(small[0], pick=small[1]).answer.count("not worked out") == 1
+    assert shift.section(small[0], pick=small[1]).answer.count("was not made") == 1
 
 
 def reversal(count=1900):

@@ -19,7 +19,11 @@ def told(change, protocol_change=0.0, published_study=None):
         names=DisplayNames(),
         published_study=published_study,
         adjustment=SimpleNamespace(
-            change_intervals={"auprc_at_reference": Interval(**around(0)), "auroc": Interval(**around(protocol_change))}
+            reference_prevalence=0.1,
+            change_intervals={
+                "auprc_at_reference": Interval(**around(0)),
+                "auroc": Interval(**around(protocol_change)),
+            },
         ),
         ranking=SimpleNamespace(
             scores=[SimpleNamespace(design="random", metric="auroc", mean=mean) for mean in (0.69, 0.71)]

@@ -27,7 +27,8 @@ def test_the_shift_makes_one_comparison_and_explains_a_fall_elsewhere_that_it_do
     told = text_of(shift.section(frozen(0.08), checks_with(0.83)))
     assert "frozen copy of GRU-D rose from 0.700 in the training era to 0.780 on the latest patients" in told
     assert "+0.080 (95% interval +0.060 to +0.100)" in told
-    assert not any(words in told for words in ("random split", "0.81", "0.83"))
+    assert "The key figures, with their AUROC of 0.810, are of the GRU-D model that learnt from the whole era." in told
+    assert not any(words in told for words in ("random split", "0.83"))
     assert "lower than on a random split" in text_of(shift.section(frozen(0.08), checks_with(0.83, "fell")))
     assert "random split" not in text_of(shift.section(frozen(-0.08), checks_with(0.83, "fell")))
 
