@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from rankshift_assets.analysis.metrics.bootstrap import DIGITS, Interval
 from rankshift_assets.analysis.selection.regret import Regret
 from rankshift_assets.analysis.shift.performance_change import PerformanceChange
+from rankshift_assets.report.cells import Number
 
 DIRECTIONS = {"fell": "fell", "rose": "rose", "unclear": "did not clearly change,"}
 
@@ -58,6 +59,11 @@ def gap(regret: Regret, margin: float) -> str:
         f"{value:.{decimals}f}" if value else "0" for value in (regret.estimate, regret.lower, regret.upper)
     )
     return f"{estimate} (90% interval {lower} to {upper})"
+
+
+def gap_cell(regret: Regret, margin: float) -> Number:
+    """Return a gap as a table cell, with the decimals at which its interval agrees with the judgement beside it."""
+    return Number.of(regret, f".{max(3, _decimals_of_interval(regret.lower, regret.upper, limits=(0, margin)))}f")
 
 
 def signed(change: Interval, kind_of_interval: str = "95%") -> str:

@@ -33,6 +33,12 @@ def _named(algorithms: list[str], names: DisplayNames, most: int = MOST_NAMED) -
     return listed([names(algorithm) for algorithm in algorithms])
 
 
+def _subject(algorithms: list[str], names: DisplayNames) -> str:
+    """Name the algorithms at the start of a sentence. A name that the user chose keeps its first letter."""
+    subject = _named(algorithms, names)
+    return subject if names.heading(algorithms[0]) == names(algorithms[0]) else capital(subject)
+
+
 def _why_recommended(findings: Findings, verdict: Verdict, names: DisplayNames) -> str:
     """Return the start of a sentence on why the recommended algorithm, which is called "it", was chosen."""
     metric = label(verdict.metric)
@@ -59,6 +65,15 @@ def _about_as_good(algorithms: list[str], findings: Findings, metric: str, subje
     return f"{subject} did about as well: {whose} {label(metric)} is at most {differences.at_most(max(bounds))} worse."
 
 
+def _clearly_worse(algorithms: list[str], findings: Findings, margin: float, names: DisplayNames) -> str:
+    """Return the sentence on the clearly worse `algorithms`. It advises against them if a gap exceeds the margin."""
+    rows = [row for row in findings.algorithms if row.algorithm in algorithms]
+    gaps = [gap.estimate for row in rows for gap in (row.regret, row.latest_regret) if gap]
+    if max(gaps) < margin:
+        return f"{_subject(algorithms, names)} did worse, but perhaps by less than is tolerated."
+    return f"Avoid {_named(algorithms, names, MOST_NAMED_TO_AVOID)}, which did clearly worse."
+
+
 def sentences(findings: Findings, verdict: Verdict) -> list[str]:
     """Return sentences on which algorithms may be as good as the recommended one, and which were clearly worse.
 
@@ -73,12 +88,9 @@ def sentences(findings: Findings, verdict: Verdict) -> list[str]:
     if undecided:
         text = [f"{opening}, but its lead over {_named(undecided, names)} may be chance."]
     if close:
-        subject = _named(close, names)
-        if names.heading(close[0]) != names(close[0]):
-            subject = capital(subject)
-        text.append(_about_as_good(close, findings, verdict.metric, subject))
+        text.append(_about_as_good(close, findings, verdict.metric, _subject(close, names)))
     if findings.simplest and findings.simplest != findings.recommended:
         text.append(f"The simplest alternative is {names(findings.simplest)}.")
     if worse:
-        text.append(f"Avoid {_named(worse, names, MOST_NAMED_TO_AVOID)}, which did clearly worse.")
+        text.append(_clearly_worse(worse, findings, verdict.margin, names))
     return text

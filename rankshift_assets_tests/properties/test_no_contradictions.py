@@ -16,9 +16,11 @@ from sklearn.metrics import average_precision_score
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval, seed_scores
 from rankshift_assets.analysis.selection.learning_curve import worth_of
 from rankshift_assets.analysis.selection.ranking import rank
+from rankshift_assets.analysis.selection.regret import Regret
 from rankshift_assets.analysis.shift.permutation_importance import Importance, PredictorUse
+from rankshift_assets.report import rivals
 from rankshift_assets.report.console_text import WIDTH, answer_as_text
-from rankshift_assets.report.differences import change_in_words
+from rankshift_assets.report.differences import change_in_words, gap_cell
 from rankshift_assets.report.names import ALGORITHMS, proper
 from rankshift_assets.report.sections import benefit, importance, rankings, shift
 from rankshift_assets.report.sections import verdict as cost_section
@@ -243,3 +245,25 @@ def test_an_algorithm_that_gives_every_case_one_risk_is_named_once():
     assert rankings.without_discrimination(ranking) == [
         "XGBoost gave every test case the same risk in the split by time, so it only guesses there (AUROC 0.5)."
     ]
+
+
+@given(st.sampled_from([0, 0.00004, 0.0004, 0.004]), st.sampled_from([0.0196, 0.01999, 0.0204, 0.3]))
+def test_a_gap_in_a_table_is_not_rounded_onto_zero_or_the_margin(lower, upper):
+    cell = gap_cell(Regret.model_construct(estimate=0.01, lower=lower, upper=upper), margin=0.02)
+    _, low, high = map(float, re.findall(NUMBER, str(cell)))
+    assert (low > 0, high < 0.02, high > 0.02) == (lower > 0, upper < 0.02, upper > 0.02)
+
+
+@pytest.mark.parametrize(("gap", "is_avoided"), [(0.015, False), (0.03, True)])
+def test_an_algorithm_is_not_to_be_avoided_for_a_gap_that_is_tolerated(studies, gap, is_avoided):
+    _, result = studies[0]
+    regret = Regret.model_construct(estimate=gap, lower=0.001, upper=0.05)
+    rows = [
+        row
+        if row.algorithm == result.recommended
+        else row.model_copy(update={"regret": regret, "latest_regret": regret})
+        for row in result.algorithms
+    ]
+    findings = result.model_copy(update={"algorithms": rows, "as_good": [], "simplest": None})
+    last = rivals.sentences(findings, result.verdict)[-1]
+    assert (last.startswith("Avoid"), last.endswith("less than is tolerated.")) == (is_avoided, not is_avoided)

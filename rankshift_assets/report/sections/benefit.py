@@ -133,6 +133,10 @@ def benefit_in_words(model: EvaluatedModel) -> list[str]:
     return text
 
 
+def _range_in_words(lowest: str, highest: str) -> str:
+    return lowest if lowest == highest else f"{lowest} to {highest}"
+
+
 def _range_over_periods(model: EvaluatedModel, alert: AlertRates) -> list[str]:
     """Return a sentence on how the workload and the false alerts varied between periods, if all have figures."""
     periods = [
@@ -144,11 +148,9 @@ def _range_over_periods(model: EvaluatedModel, alert: AlertRates) -> list[str]:
         return []
     periods.sort(key=lambda row: row.alerts_per_1000.estimate)
     false_shares = [1 - row.ppv.estimate for row in periods]
-    return [
-        f"From period to period the alerts ran from {alerts_per_1000(periods[0])} to {alerts_per_1000(periods[-1])} in"
-        f" 1,000 cases, and the false ones from"
-        f" {share_in_words(min(false_shares))} to {share_in_words(max(false_shares))}."
-    ]
+    workload = _range_in_words(alerts_per_1000(periods[0]), alerts_per_1000(periods[-1]))
+    false_share = _range_in_words(share_in_words(min(false_shares)), share_in_words(max(false_shares)))
+    return [f"Over the separate periods it raised {workload} alerts in 1,000 cases, of which {false_share} were false."]
 
 
 def _alerts_of_all_algorithms(model: EvaluatedModel) -> dict[str, Table]:

@@ -116,7 +116,7 @@ def _mean_over_sites(sites: Sites, names: DisplayNames) -> Table:
             {
                 "Algorithm": replace(cell, key=cell.key + suffix, text=cell.text + suffix),
                 heading(sites.metric): Number(row.score),
-                "Gap to the best": Number.of(row.regret),
+                "Gap to the best": differences.gap_cell(row.regret, sites.margin),
                 "Result": RESULTS[row.result],
             }
         )

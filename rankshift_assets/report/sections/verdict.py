@@ -10,6 +10,7 @@ from rankshift_assets.metrics import label
 from rankshift_assets.report import cost_sentences
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.cost import RESULTS
+from rankshift_assets.report.differences import gap_cell
 from rankshift_assets.report.names import SPLITS, capital, design_cell, names_in
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.rivals import STANDINGS
@@ -57,7 +58,7 @@ def _pooled_scores(selection: VerdictFindings) -> Table:
     chances_by_design = selection.verdict.pick_probability or {}
     table = algorithms(selection)
     for row, result in zip(table.rows, selection.findings.algorithms, strict=True):
-        row["Gap to the best"] = Number.of(result.regret)
+        row["Gap to the best"] = gap_cell(result.regret, selection.verdict.margin)
         row["Advice"] = row.pop("Advice")
         for design, chance in chances_by_design.items():
             row[f"Selected, {design_cell(design).text.lower()}"] = Number(chance[result.algorithm], ".0%")
@@ -78,7 +79,7 @@ def _by_period(comparison: Comparison, study: StudySummary) -> Table:
             "Positives": period.positives,
             "Weight": Number(period.weight, ".0%"),
             "Best algorithm": comparison.names.cell(period.first),
-            "Loss": Number.of(period.regret),
+            "Loss": gap_cell(period.regret, comparison.verdict.margin),
             "Result": RESULTS[period.result],
         }
         for time, period in zip(times, periods, strict=True)
@@ -96,7 +97,7 @@ def _by_metric(selection: VerdictFindings) -> Table:
         rows.append(
             {
                 "Metric": f"{metric} (primary)" if verdict is selection.verdict else metric,
-                "Loss": Number.of(verdict.regret),
+                "Loss": gap_cell(verdict.regret, verdict.margin),
                 "Margin": Number(verdict.margin, "g"),
                 "Result": RESULTS[verdict.result],
             }

@@ -85,8 +85,8 @@ def test_a_planted_gap_is_found_and_two_sites_that_differ_settle_nothing(sites, 
 @pytest.mark.parametrize(
     ("upper", "result", "words"),
     [
-        (0.008, "good_enough", "0.002 to 0.008) in AUROC, and up to 0.01 is tolerated"),
-        (0.03, "inconclusive", "0.002 to 0.030) in AUROC, and up to 0.01 is tolerated"),
+        (0.008, "good_enough", "0.002 to 0.008) in AUROC; up to 0.01 is tolerated"),
+        (0.03, "inconclusive", "0.002 to 0.030) in AUROC; up to 0.01 is tolerated"),
     ],
 )
 def test_a_sure_gap_that_may_be_small_is_said(upper, result, words):
