@@ -346,7 +346,7 @@ def sample_size_cautions(size: SampleSize | None) -> list[Caution]:
     elif not size.validation.is_under_half:
         text = "There are few training cases, so the models may be overfitted."
     else:
-        text = "There are too few cases for reliable training and testing."
+        text = "There are too few cases for reliable results."
     return [Caution(kind="too_few_cases", text=text, detail=detail)]
 
 
