@@ -16,6 +16,11 @@ from rankshift_assets.learners.interface import Diverged
 
 TOLERANCE = 1e-10
 """A fit ends when a Newton step promises to lower the objective by less than this fraction of the objective."""
+PERFECT_FIT = 1e-6
+"""A fit also ends when its objective is below this value, which takes separable cases and next to no penalty.
+
+The objective of such a fit keeps falling by a large fraction of itself, while no training risk changes visibly.
+"""
 MOST_STEPS = 200
 MOST_HALVINGS = 50
 MOST_ACTIVE_SETS = 10
@@ -172,6 +177,8 @@ def fit_elastic_net(matrix: np.ndarray, outcome: np.ndarray, weight: np.ndarray,
         l1_change = l1 * (np.abs(coefficients + step) - np.abs(coefficients)).sum()
         promised_fall = -(gradient @ step + residual.sum() * centred_intercept_step + l1_change)
         current = objective(log_odds, coefficients)
+        if current < PERFECT_FIT:
+            return LinearModel(coefficients[None], np.array([intercept]))
         if promised_fall <= TOLERANCE * current:
             return LinearModel((coefficients + step)[None], np.array([intercept + intercept_step]))
         for length in 0.5 ** np.arange(MOST_HALVINGS):

@@ -59,6 +59,15 @@ def test_no_coefficient_can_lower_the_objective(kind, l1_ratio, penalty):
     assert (violation / column_scale).max() < tolerance
 
 
+@pytest.mark.parametrize("penalty", [1e-12, 1e-42])
+@pytest.mark.parametrize("l1_ratio", [0.0, 0.4, 1.0])
+@pytest.mark.parametrize("kind", ["separated", "wide"])
+def test_separable_cases_are_fitted_with_next_to_no_penalty(kind, l1_ratio, penalty):
+    matrix, outcome, weight = drawn_cases(kind)
+    model = fit_elastic_net(matrix, outcome, weight, penalty * l1_ratio, penalty * (1 - l1_ratio))
+    np.testing.assert_allclose(expit(matrix @ model.coef_[0] + model.intercept_), outcome, atol=1e-5)
+
+
 def test_cases_with_one_outcome_are_refused():
     matrix, outcome, weight = drawn_cases("plain")
     with pytest.raises(ValueError, match="each of the two outcomes"):
