@@ -60,14 +60,14 @@ def table(name: str, frame: pd.DataFrame, stored_format: int) -> pd.DataFrame:
 
 
 def cost_under_an_earlier_method(result: str, method: str) -> str | None:
-    """Return the words for a verdict that format 1 stored, such as "above zero (single pick)", or None for any other.
+    """Return the words for a verdict that format 1 stored, such as "above zero (one split)", or None for any other.
 
     Format 1 judged only the one algorithm that a random split chose, and called any loss above zero `worse`.
     """
     if method != "single_pick":
         return None
-    costs = {"worse": "above zero", "good_enough": "within the margin", "inconclusive": "unsettled"}
-    return f"{costs[result]} (single pick)"
+    costs = {"worse": "above zero", "good_enough": "within the margin", "inconclusive": "cannot tell"}
+    return f"{costs[result]} (one split)"
 
 
 def has_no_checksum(record: dict[str, Any]) -> bool:

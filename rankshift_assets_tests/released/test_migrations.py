@@ -93,8 +93,8 @@ def test_a_newer_format_is_refused(kind):
 def test_the_history_has_one_verdict_and_a_short_form(folders):
     published = dict(zip("ab", map(read_overview, folders), strict=True))
     assert [row[2:] for row in history_table(published).text] == [
-        ["", "unsettled (single pick)", "a"],
-        ["logistic_regression", "above zero (single pick)", "b"],
+        ["", "cannot tell (one split)", "a"],
+        ["logistic_regression", "above zero (one split)", "b"],
     ]
     short = history_table(published, short=True)
     columns = zip(short.header, *short.text, strict=True)
@@ -111,7 +111,7 @@ def test_a_comparison_has_before_beside_after_in_one_table(folders):
         proper(overview.comparison.verdict.validation_picks["random"]) for overview in (first, second)
     ]
     assert "random pick" in [fact.what for fact in moved.facts]
-    assert rows["random split's cost"] == ["unsettled (single pick)", "above zero (single pick)"]
+    assert rows["random split's cost"] == ["cannot tell (one split)", "above zero (one split)"]
     rankings = [overview.comparison.ranking.ranked("temporal") for overview in (first, second)]
     scores = [next(row for row in ranking if row.algorithm == "lightgbm") for ranking in rankings]
     assert rows["AUPRC of LightGBM, split by time"] == [f"{row.mean:.3f}, rank {row.rank:g}" for row in scores]

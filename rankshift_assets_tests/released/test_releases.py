@@ -97,7 +97,7 @@ def opened_whole(folder):
     assert {re.sub(r"/\d+", "", place) for place in leaves(typed) - leaves(new)} == set()
     assert len(results.scores) == len(written["scores"])
     assert written["source"]["release"] in repr(results)
-    assert "(single pick)" in repr(results)
+    assert "(one split)" in repr(results)
     predictions = results.predictions
     pd.testing.assert_frame_equal(PREDICTIONS.conform(predictions), predictions)
     assert (set(predictions["weight"]), set(predictions["returning"])) == ({1}, {False})

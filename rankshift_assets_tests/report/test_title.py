@@ -32,6 +32,12 @@ def test_the_studys_own_words_reach_the_report_and_change_no_other_step(tmp_path
     assert named.identity != plain.identity
 
 
+def test_the_default_title_names_the_first_inclusion_rules(tmp_path):
+    rules = {"first": "age > 0", "second": "age > 0", "third": "age > 0"}
+    study = Local(write_study(tmp_path, made_up_cases(), source={"include": rules})).graph.report.study
+    assert study.population == "cases in cases.csv (first; second; 1 more)"
+
+
 @pytest.mark.parametrize(
     ("model", "cases", "expected"),
     [

@@ -38,6 +38,9 @@ from rankshift_assets.sources.tables.starter import study_file
 from rankshift_assets.sources.tables.versions import VersionColumn
 from rankshift_assets.sources.units import is_vouched
 
+RULES_IN_TITLE = 2
+"""The most inclusion rules that the default title of a report names. The title only counts the rest."""
+
 
 def _codes(listed: list[str] | dict[str, list[str]], columns: list[str] | None = None) -> MissingCodes:
     """Convert the value of `missing` or `not_missing`. Codes listed by column are kept only for `columns`, if given."""
@@ -303,10 +306,14 @@ class TablesSource(TablesConfig, Source):
             conditions={label: " ".join(condition.split()) for label, condition in self.include.items()},
         )
         own_rules = [label for label, condition in self.include.items() if not self._reads_the_time(condition)]
+        population = f"{'encounters' if self.encounter else 'cases'} in {table}"
+        if own_rules:
+            further = [f"{len(own_rules) - RULES_IN_TITLE} more"] if len(own_rules) > RULES_IN_TITLE else []
+            population += f" ({'; '.join([*own_rules[:RULES_IN_TITLE], *further])})"
         return SourceDescription(
             methods,
             outcome=self.outcome_definition.in_brief,
-            population=f"{'encounters' if self.encounter else 'cases'} in {table}",
+            population=population,
             own_rules=own_rules,
         )
 
