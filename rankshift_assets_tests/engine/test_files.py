@@ -14,7 +14,7 @@ from rankshift_assets.cli import meds, stored
 from rankshift_assets.engine import files
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
-from rankshift_assets.pipeline.publishing.results import damaged_files, results_in
+from rankshift_assets.pipeline.publishing.results import damaged_files, results_in, unchanged_published_files
 from rankshift_assets_tests.analysis.planted import binormal_predictions
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
@@ -105,6 +105,29 @@ def test_a_table_saved_in_the_database_is_kept(study, rerun):
     rerun()
     with duckdb.connect(aside(study, "rankshift.duckdb")) as connection:
         assert connection.execute("FROM mine").fetchall() == [(7,)]
+
+
+def test_a_database_with_a_table_in_its_log_is_not_taken_for_unchanged(study, rerun):
+    rerun()
+    database = (study / "current/rankshift.duckdb").resolve()
+    with duckdb.connect(database) as connection:
+        connection.execute("PRAGMA disable_checkpoint_on_shutdown")
+        connection.execute("CREATE TABLE mine AS SELECT 7")
+    assert database not in unchanged_published_files(database.parent, StudyFolder(study.parent, "small").store)
+    rerun()
+    with duckdb.connect(aside(study, "rankshift.duckdb")) as connection:
+        assert connection.execute("FROM mine").fetchall() == [(7,)]
+
+
+def test_the_history_follows_results_that_were_made_again(study, rerun):
+    shutil.rmtree(study / "store/report")
+    shutil.rmtree(study / "store/verdict")
+    cache = study / "automation/history_rows.json"
+    cache.write_text(cache.read_text().replace('"Made (UTC)": "20', '"Made (UTC)": "19'))
+    rerun()
+    assets = json.loads((study / "current/results.json").read_text())["provenance"]["assets"]
+    made_at = max(asset["made_at"] for asset in assets.values())
+    assert pd.read_csv(study / "history.csv")["Made (UTC)"].to_list() == [made_at[:16].replace("T", " ")]
 
 
 def test_nothing_is_written_through_a_link_to_the_users_folder(study, rerun, tmp_path):

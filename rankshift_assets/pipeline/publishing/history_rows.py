@@ -19,6 +19,8 @@ class HistoryRow(Result):
     """The cells of the results' row in the table of the history, by the heading of their column."""
     source: ReleaseRecord
     """The release of the data from which the results were made."""
+    written: int | None
+    """When the folder's results.json was last written, in nanoseconds. Results that are made again get a new row."""
 
 
 class HistoryRows(Result):
@@ -35,11 +37,13 @@ def history_rows(
     cached = cache.read()
     known_rows = cached.rows if cached and cached.code == REPORT_CODE else {}
     for folder in folders:
-        if folder.name in known_rows:
+        file = folder / "results.json"
+        written = file.stat().st_mtime_ns if file.exists() else None
+        if folder.name in known_rows and known_rows[folder.name].written == written:
             yield folder, known_rows[folder.name]
         elif overview := results_in(folder, store):
             (cells,) = history_table({folder.name: overview}).rows
-            yield folder, HistoryRow(cells=cells, source=overview.source)
+            yield folder, HistoryRow(cells=cells, source=overview.source, written=written)
 
 
 def renew_cache(folders: Iterable[Path], store: Store, cache: StateFile[HistoryRows]) -> list[HistoryRow]:

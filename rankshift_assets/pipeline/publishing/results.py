@@ -111,7 +111,10 @@ def _unchanged_own_files(results: Path, store: Store) -> list[Path]:
     def is_unchanged(path: Path) -> bool:
         name = str(path.relative_to(results))
         if name == VIEWS:
-            return _receipt_for_views(results, store, lineage.files).exists() or _holds_only_views(path, lineage.files)
+            # DuckDB keeps a user's new tables in a log beside the database, which itself changes only later.
+            has_log = (results / f"{VIEWS}.wal").exists()
+            has_receipt = not has_log and _receipt_for_views(results, store, lineage.files).exists()
+            return has_receipt or _holds_only_views(path, lineage.files)
         if name == PRUNED:
             return pruning_note(results) is not None
         if name not in lineage.files:
