@@ -17,7 +17,7 @@ MOST_PROBLEMS = 3
 
 def heading_of(name: str, source: ReleaseRecord) -> str:
     """Return a study's name and the release of its data, with a second line if the results rest on synthetic data."""
-    heading = f"{name}, release {source.release}"
+    heading = f"Study {name}, on the data release '{source.release}'"
     return f"{heading}\n{synthetic_notice(source)}" if source.synthetic else heading
 
 
