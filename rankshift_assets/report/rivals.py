@@ -48,7 +48,11 @@ def _why_recommended(findings: Findings, verdict: Verdict, names: DisplayNames) 
             f"{names.heading(best)} had the best {metric} over all later periods, and then fell clearly behind on the"
             f" latest patients. Of the algorithms that kept up, {names(findings.recommended)} did best"
         )
-    return f"It had the best {metric} {'on later patients' if verdict.periods else 'at unseen sites'}"
+    if not verdict.periods:
+        return f"It had the best {metric} at unseen sites"
+    if verdict.periods == 1:
+        return f"It had the best {metric} on later patients"
+    return f"It had the best mean {metric} over {verdict.periods} later periods"
 
 
 def _about_as_good(algorithms: list[str], findings: Findings, metric: str, subject: str) -> str:

@@ -1,9 +1,10 @@
 """A report's list of caveats, gathered from the study's settings and its sections, and the section that shows them."""
 
 from rankshift_assets.report.cautions import Caution, gravest_first
+from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import Comparison, StudyResults, StudySummary
 from rankshift_assets.report.section import Section
-from rankshift_assets.report.sentences import first_named, synthetic_notice, ties
+from rankshift_assets.report.sentences import first_named, listed, synthetic_notice, ties
 from rankshift_assets.report.training_sentences import tuned, with_given_params
 from rankshift_assets.report.validation import external, sentences
 from rankshift_assets.schemas import FORWARD_LATEST
@@ -70,7 +71,8 @@ def _of_comparison(comparison: Comparison, study: StudySummary) -> list[str]:
     budget = study.budget
     caveats = []
     if study.left_out:
-        caveats.append(f"Left out, as the source has no measurements: {', '.join(study.left_out)}.")
+        left_out = listed([proper(algorithm) for algorithm in study.left_out])
+        caveats.append(f"The data have no measurements over time, so the study leaves out {left_out}.")
     if budget and budget.preset == "quick":
         caveats.append("The 'quick' preset has small models, and is meant for a first look.")
     if comparison.designs_with_one_seed:
