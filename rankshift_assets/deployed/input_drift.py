@@ -1,6 +1,6 @@
 """Refusals, warnings and per-case flags for new cases that differ from a model's training cases."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,24 +10,18 @@ from rankshift_assets.analysis.shift.batch_drift import (
     FEWEST_OF_A_BATCH,
     NO_CHANCE,
     BatchDrift,
-    InputDrift,
+    SuspectedCode,
     TrainingProfile,
 )
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.features.groups import PredictorGroup
-from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.cells.words import folded
 from rankshift_assets.sources.interface import FittedSchema, NewCases
 from rankshift_assets.sources.units import find_unit_change, is_vouched
 
 MOST_NAMED = 10
-MOST_EXTREME = 0.1
-"""The share of a numeric predictor's new values that must lie far outside the training range to suggest mixed units."""
 SELDOM_MISSING = 0.9
 """A case is flagged for lacking a predictor if at least this share of the training cases had a value."""
-LATEST_CASES = 200
-"""The number of a validation's latest cases that are searched separately for categories that training did not see. A
-category that was renamed recently is still rare among all the cases of a long table."""
 
 
 def _normalised(text: pd.Series) -> pd.Series:
@@ -82,16 +76,19 @@ def renamed_signals(new: NewCases, learnt: FittedSchema, profiles: list[Training
     ]
 
 
-def reasons_to_refuse(drifts: list[BatchDrift]) -> list[str]:
+def reasons_to_refuse(drifts: list[BatchDrift], coded: Collection[str] = ()) -> list[str]:
     """Return error messages for predictors whose new values suggest another unit, other codes or a lost column.
 
     `drifts` compares each predictor's new values with its training values. A single case never gives a message.
+    The `coded` predictors are left out, since a code for missing explains their unusual values.
     """
     changed_units = {}
     changed_codes = {}
     vanished = {}
     for drift in drifts:
         profile = drift.profile
+        if profile.predictor in coded:
+            continue
         count = f"{np.count_nonzero(drift.unusual):,} of {drift.known:,}"
         if drift.has_vanished:
             vanished[profile.predictor] = f"{profile.known:.0%} in training"
@@ -139,36 +136,29 @@ def unit_steps(inputs: ModelInputs, time: pd.Series, learnt: FittedSchema, same_
     return steps
 
 
-def _has_new_category(drift: BatchDrift, latest: np.ndarray) -> bool:
-    """Return whether many of all cases, or of those at the positions `latest`, have a category that is not learnt."""
-    if drift.profile.levels is None:
-        return False
-    of_latest = BatchDrift(drift.profile, drift.missing[latest], drift.unusual[latest], drift.extreme[latest])
-    return drift.has_shifted or of_latest.has_shifted
+def suspected_codes(drifts: list[BatchDrift], true_values: Mapping[str, Sequence[float]]) -> dict[str, SuspectedCode]:
+    """Return the likely codes for a missing value by predictor, among the predictors that `true_values` lists."""
+    codes = {}
+    for drift in drifts:
+        name = drift.profile.predictor
+        if name in true_values and (code := drift.suspected_code(true_values[name])):
+            codes[name] = code
+    return codes
 
 
-def latest_positions(time: pd.Series | None) -> np.ndarray:
-    """Return the positions in `time` of the latest cases, with all that tie with them. Without times there are none."""
-    if time is None:
-        return np.array([], int)
-    return np.flatnonzero(time >= time.nlargest(LATEST_CASES).min())
-
-
-def summary_over_time(drift: BatchDrift, latest: np.ndarray, *, has_step: bool) -> InputDrift:
-    """Return the summary of how one predictor in a validation cohort differs from its values in training.
-
-    The summary's finding becomes "recoded" if the values jump at some date (`has_step`), or if many lie far outside the
-    training range, since both suggest a change of unit. It becomes "new_category" if many of all the cases, or of the
-    cases at the positions `latest`, have a category that the model did not learn. "vanished" is never replaced.
-    """
-    summary = drift.summary()
-    if summary.finding != "vanished" and _has_new_category(drift, latest):
-        return summary.model_copy(update={"finding": "new_category"})
-    extreme = np.count_nonzero(drift.extreme)
-    is_mixed = drift.profile.levels is None and extreme >= max(SMALLEST_COUNT, MOST_EXTREME * drift.known)
-    if summary.finding != "vanished" and (has_step or is_mixed):
-        return summary.model_copy(update={"finding": "recoded"})
-    return summary
+def code_messages(codes: dict[str, SuspectedCode]) -> list[str]:
+    """Return a message, in a list, that names the predictors with a likely code for missing and gives the remedy."""
+    details = {}
+    for name, code in codes.items():
+        details[name] = f"{' or '.join(code.shown) or 'one value'} in {code.count:,} cases"
+    shown = dict.fromkeys(text for code in codes.values() for text in code.shown)
+    options = " ".join(f"--missing {text}" for text in shown) or "--missing with that value"
+    remedy = (
+        f"The model reads such a code as a measurement. If it means unknown, pass {options} (missing=[...] in Python),"
+        " which applies to every column."
+    )
+    opening = "Many cases have the same value outside those of training, which is probably a code for missing"
+    return [f"{text} {remedy}" for text in _listed(opening, details)]
 
 
 def _is_nearly_empty(drifts: list[BatchDrift]) -> np.ndarray:
@@ -185,14 +175,20 @@ def _nearly_empty(drifts: list[BatchDrift]) -> list[str]:
     return [f"Cases that lack most of the usual predictors, so that their risks rest on little: {count:,}."]
 
 
-def drift_warnings(drifts: list[BatchDrift]) -> list[str]:
-    """Return warnings about the predictors that differ from training. The warnings give counts, and never a value."""
+def drift_warnings(drifts: list[BatchDrift], codes: dict[str, SuspectedCode] | None = None) -> list[str]:
+    """Return warnings about the predictors that differ from training. They give counts, and no patient's value.
+
+    `codes` holds the likely codes for a missing value, which are not also blamed on a unit.
+    """
+    codes = codes or {}
     unknown_categories = {}
     extreme_values = {}
     changed_coverage = {}
     for drift in drifts:
         profile = drift.profile
         count = np.count_nonzero(drift.unusual if drift.is_recoded(NO_CHANCE) else drift.extreme)
+        if profile.predictor in codes:
+            count = max(count - codes[profile.predictor].count, 0)
         if count and profile.levels is None:
             extreme_values[profile.predictor] = f"{count:,}"
         elif count:
@@ -201,6 +197,7 @@ def drift_warnings(drifts: list[BatchDrift]) -> list[str]:
             share_now = drift.known / len(drift.missing)
             changed_coverage[profile.predictor] = f"{profile.known:.0%} in training, {share_now:.0%} now"
     return [
+        *code_messages(codes),
         *_listed("Cases with a category that training did not see, or saw too rarely to learn", unknown_categories),
         *_listed("Cases with a value far outside training, where a unit may have changed", extreme_values),
         *_listed("The share of cases that have a value has changed", changed_coverage),

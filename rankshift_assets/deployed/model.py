@@ -22,7 +22,7 @@ from rankshift_assets.deployed.explanation import Explainer
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.lacking_inputs import lacking_inputs, require_none_lacking
 from rankshift_assets.deployed.other_units import other_units
-from rankshift_assets.deployed.recipe import CHECKS, read_recipe
+from rankshift_assets.deployed.recipe import CHECKS, TYPICAL_STATISTICS, read_recipe
 from rankshift_assets.deployed.runtime import complete_profiles, open_file, what_to_try
 from rankshift_assets.deployed.steady_inputs import requiring_unchanged
 from rankshift_assets.engine.results import Json
@@ -132,7 +132,13 @@ class ExportedModel:
                 risks = recalibration.line(risks)
         return risks
 
-    def _new_cases(self, context: ReadContext, layout: PlainTables | None, missing: MissingKey | None) -> NewCases:
+    def _new_cases(
+        self,
+        context: ReadContext,
+        layout: PlainTables | None,
+        missing: MissingKey | None,
+        derive: dict[str, str] | None,
+    ) -> NewCases:
         recipe = self.recipe
         if layout:
             rules = recipe.input_rules
@@ -143,6 +149,8 @@ class ExportedModel:
             if not isinstance(source, TablesSource):
                 raise InputError("--missing is for a table of cases. These files are read by the model's own rules.")
             source = source.with_missing(missing)
+        if derive and isinstance(source, TablesSource):
+            source = source.with_rules(derive)
         return source.new_cases(context, recipe.eras, self._learnt)
 
     def read(
@@ -153,6 +161,7 @@ class ExportedModel:
         layout: PlainTables | None = None,
         extracted: ReadContext | None = None,
         missing: MissingKey | None = None,
+        derive: dict[str, str] | None = None,
     ) -> tuple[NewCases, ModelInputs]:
         """Read new cases by the rules of the model's study, and return the parsed cases and the model's input arrays.
 
@@ -160,6 +169,7 @@ class ExportedModel:
         that meet the inclusion rules. `layout` is given if a MIMIC-IV or MEDS model is to read another hospital's plain
         tables, and names their columns. `extracted` is given if a running study has already filtered the large files,
         so that its copies are reused. `missing` holds codes for a missing value, beyond those of the model's study.
+        `derive` holds a validating study's rules, which a model that was trained on tables applies to its predictors.
         """
         recipe = self.recipe
         hourly = None
@@ -181,7 +191,7 @@ class ExportedModel:
             )
             if extracted:
                 context = replace(context, release=extracted.release, extract=extracted.extract, has_extract=True)
-            new = self._new_cases(context, layout, missing)
+            new = self._new_cases(context, layout, missing, derive)
             features = new.static
             if new.rows is not None:
                 features = summarise(new.static, new.rows, recipe.learnt.signals)
@@ -198,6 +208,21 @@ class ExportedModel:
     def drift(self, inputs: ModelInputs) -> list[BatchDrift]:
         """Compare each predictor's values in `inputs` with its values in training."""
         return [profile.compare(inputs.columns[profile.predictor]) for profile in self.profiles]
+
+    def true_values(self, *sources: object) -> dict[str, list[float]]:
+        """Return the predictors that could hold a code for missing, each with the numbers that are known to be true.
+
+        Those numbers are under `not_missing` in the model's study, or in any of the further `sources`.
+        """
+        tables = [source for source in (self.recipe.source, *sources) if isinstance(source, TablesSource)]
+        true_values = {}
+        for group in self._groups:
+            listed = [text for source in tables for text in source.true_values(group.name)]
+            numbers = pd.to_numeric(pd.Series(listed, dtype="str"), errors="coerce").to_list() if listed else []
+            for column in [group.name, *(f"{group.name}_{statistic}" for statistic in TYPICAL_STATISTICS)]:
+                if column in group.columns:
+                    true_values[column] = numbers
+        return true_values
 
     def compare(self, new: NewCases, inputs: ModelInputs) -> Comparison:
         """Return how the new cases' predictors differ from those of the model's training cases.
@@ -266,10 +291,13 @@ class ExportedModel:
         comparison = self.compare(new, inputs)
         drifts = comparison.drifts
         doubts = input_drift.other_unit_reasons(comparison.other_units)
+        is_table = layout or self.recipe.source.kind == "tables"
+        codes = input_drift.suspected_codes(drifts, self.true_values()) if is_table else {}
+        grave_codes = {name: code for name, code in codes.items() if code.is_grave}
         if layout:
             if not accept_missing:
                 require_none_lacking(comparison.lacking, "pass --accept-missing (accept_missing=True in Python)")
-            reasons = doubts + input_drift.reasons_to_refuse(drifts)
+            reasons = doubts + input_drift.reasons_to_refuse(drifts, grave_codes)
         else:
             renamed = input_drift.renamed_signals(new, self.recipe.learnt, self.profiles)
             doubts += renamed
@@ -277,12 +305,13 @@ class ExportedModel:
             checked_drifts = drifts
             if len(drifts) < len(self.profiles) and not accept_missing:
                 checked_drifts = self.drift(inputs)
-            reasons = renamed or input_drift.reasons_to_refuse(checked_drifts)
+            reasons = renamed or input_drift.reasons_to_refuse(checked_drifts, grave_codes)
+        reasons = input_drift.code_messages(grave_codes) + reasons
         if reasons and not accept_drift:
             hint = "The model cannot judge this batch. Mend it, or pass --accept-drift (accept_drift=True in Python)."
             raise InputError("\n".join([*reasons, hint]))
         risks = self._table(new, inputs, drifts, explain=explain)
-        notes = doubts + input_drift.outside_limits_warning(new) + input_drift.drift_warnings(drifts)
+        notes = doubts + input_drift.outside_limits_warning(new) + input_drift.drift_warnings(drifts, codes)
         if comparison.lacking:
             notes.insert(0, lacking_in_words(comparison.lacking))
         if isinstance(cases, pd.DataFrame):

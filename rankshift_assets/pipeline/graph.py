@@ -196,6 +196,8 @@ class Graph:
                     model=self.snapshot.models.get(name),
                     source=source,
                     is_test_era_only=self.verdict is not None and study.has_eras,
+                    study_trains=self.verdict is not None,
+                    eras=study.eras,
                     versions=versions,
                     horizon_hours=source.horizon_hours if source.kind == "tables" else None,
                     looks_for_late_outcomes=may_be_late,

@@ -36,7 +36,7 @@ TOO_GOOD = ("known_leak", "vouched_predictor", "may_have_learnt", "of_its_study"
 """The kinds of warning that say that every figure may be better than the truth."""
 OF_THE_DATA = (
     "input_drift", "lacking_inputs", "table_shrank", "scores_stopped", "scores_stuck", "outcomes_stopped",
-    "outcomes_missing", "late_outcomes", "new_categories",
+    "outcomes_missing", "late_outcomes", "new_categories", "repaired_inputs",
 )  # fmt: skip
 OF_THE_MODEL = (
     "no_better_than_chance", "ranks_poorly", "worse_than_reference", "no_net_benefit", "miscalibrated", "too_low",

@@ -66,6 +66,13 @@ def gap_cell(regret: Regret, margin: float) -> Number:
     return Number.of(regret, f".{max(3, _decimals_of_interval(regret.lower, regret.upper, limits=(0, margin)))}f")
 
 
+def signed_cell(change: Interval) -> Number:
+    """Return a change as a table cell, with decimals that keep each end of its interval on its side of zero."""
+    if not any(round(value, DIGITS) for value in (change.estimate, change.low, change.high)):
+        return Number(0, "g")
+    return Number.of(change, f"+z.{max(4, _decimals_of_interval(change.low, change.high, limits=(0,)))}f")
+
+
 def signed(change: Interval, kind_of_interval: str = "95%") -> str:
     """Format a change in a score, such as "+0.012 (95% interval +0.004 to +0.020)"."""
     form = f"+z.{_decimals_of_interval(change.low, change.high, limits=(0,))}f"

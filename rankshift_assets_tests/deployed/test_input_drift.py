@@ -8,12 +8,11 @@ import pytest
 from scipy import stats
 
 from rankshift_assets.analysis.shift.batch_drift import TrainingProfile, are_too_few
+from rankshift_assets.deployed.drift_over_time import InputChecks, Timeline, summary_over_time
 from rankshift_assets.deployed.input_drift import (
     drift_warnings,
-    latest_positions,
     reasons_to_refuse,
     row_flags,
-    summary_over_time,
 )
 from rankshift_assets.deployed.inputs import as_array
 
@@ -117,7 +116,8 @@ def test_a_new_category_counts_if_many_of_all_or_of_the_latest_cases_have_it(ren
     profile = TrainingProfile.of(wards, np.arange(len(wards)), ["north", "south"])
     values = wards.to_numpy(object, copy=True)
     values[renamed] = "east"
-    summary = summary_over_time(profile.compare(values), latest_positions(pd.Series(wards.index)), has_step=False)
+    order = pd.Series(wards.index)
+    summary = summary_over_time(profile.compare(values), Timeline.of(order, order), InputChecks())
     assert (summary.finding, summary.unusual_before) == (finding, 0)
 
 

@@ -58,6 +58,8 @@ class Circumstances:
     data_problems: Sequence[DataProblem] = ()
     has_damaged_inputs: bool = False
     """Whether an input has changed its unit or has gone missing. Unless the model holds, that must be mended first."""
+    has_urgent_damage: bool = False
+    """Whether an input's damage is recent, or is a code for missing. That must be mended however good the figures."""
     has_new_categories: bool = False
     """Whether many cases have a category that the model did not learn, as when a ward has been renamed."""
     auroc_of_every_score: Interval | None = None
@@ -155,7 +157,7 @@ def judge(account: Account, current_cases: Stream, circumstances: Circumstances)
     """Return the result and the advice, given a model's account and its cases since the last change.
 
     A model does not hold while a change is active, or if a current figure is clearly past its limit. It holds only if
-    the intervals of all its current figures are within their limits, and its scores and outcomes can be trusted.
+    the intervals of all its current figures are within their limits, and its data can be trusted.
     """
     data_problems = list(circumstances.data_problems)
     faults: list[ModelFault] = [change.kind for change in account.active_changes]
@@ -173,9 +175,11 @@ def judge(account: Account, current_cases: Stream, circumstances: Circumstances)
     else:
         doubts = _doubts(account, current_cases, circumstances)
         result = "unclear" if doubts else "holds"
-    if circumstances.has_damaged_inputs and result != "holds":
+    if circumstances.has_urgent_damage or (circumstances.has_damaged_inputs and result != "holds"):
         data_problems.append("inputs_damaged")
     if circumstances.has_new_categories:
         data_problems.append("new_categories")
+    if data_problems and result == "holds":
+        result = "incomplete"
     advice = "check_data" if data_problems else _advice(faults, account, circumstances)
     return Judgement(result=result, advice=advice, faults=faults, doubts=doubts, data_problems=data_problems)

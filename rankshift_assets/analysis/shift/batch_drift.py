@@ -1,6 +1,7 @@
 """Compares the predictors in a batch of new cases with those on which an exported model was trained."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,9 +10,10 @@ import pandas as pd
 import scipy
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, omitted_if_none
 from rankshift_assets.learners.microaggregation import pooled
 from rankshift_assets.sources.checks import SHARP_CHANGE
+from rankshift_assets.sources.missing_codes import MIN_OTHER_VALUES, MIN_SENTINEL_COUNT, SENTINEL_CODES, sentinel_codes
 
 NO_CHANCE = 0.001
 """The limit below which something counts as negligible. It serves as the p-value for a change in how often a predictor
@@ -32,9 +34,15 @@ NEXT_TO_ALL = 0.99
 """A predictor counts as always known in training if at least this share of the training cases had a value."""
 LEAST_EXCESS = 0.05
 """A predictor has shifted if its share of unusual values exceeds the share in training by more than this much."""
+MOST_OF_THE_EXTREME = 0.8
+"""A value that is no common code for missing is taken for one only if it makes up this share of the extreme values."""
 
 
-Finding = Literal["recoded", "new_category", "vanished", "coverage", "shifted"]
+Finding = Literal[
+    "recoded", "new_category", "vanished", "gone_missing", "missing_code", "rare_code", "coverage", "shifted"
+]
+DAMAGE: tuple[Finding, ...] = ("missing_code", "gone_missing", "vanished", "recoded")
+"""The findings that point to a fault in how an input is delivered, and not to other patients."""
 
 
 def are_too_few(count: int, trials: int, share: float, level: float) -> bool:
@@ -58,6 +66,37 @@ class InputDrift(Result):
     unusual_before: float
     unusual: float
     finding: Finding | None
+    latest_cases: int | None = omitted_if_none()
+    """The number of latest cases, one for each patient, that `known_lately` and `unusual_lately` are shares of."""
+    known_lately: float | None = omitted_if_none()
+    unusual_lately: float | None = omitted_if_none()
+    is_new: bool | None = omitted_if_none()
+    """True if the input's unit seems to have changed during the cases, so that figures over all of them hide it."""
+    codes: list[str] | None = omitted_if_none()
+    """The likely codes for a missing value, if they may be shown."""
+    input_name: str | None = omitted_if_none()
+    """The signal that the predictor summarises, such as heart rate, or None for a static predictor."""
+
+    @property
+    def name(self) -> str:
+        """The name under which the data give the input."""
+        return self.input_name or self.predictor
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether the input is damaged in a way that good figures over all the cases do not excuse."""
+        return self.finding in ("missing_code", "gone_missing") or bool(self.is_new)
+
+
+@dataclass(frozen=True)
+class SuspectedCode:
+    """A number, or a few, that many new cases have outside the range of training, probably to say "unknown"."""
+
+    count: int
+    shown: list[str]
+    """The numbers as text, if they are common codes such as -1. Any other number could be a patient's own."""
+    is_grave: bool
+    """Whether so many cases have the code that the batch's risks are plainly corrupted."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +109,10 @@ class BatchDrift:
     """Whether each value is outside the usual range of training, or is a category that the model did not learn."""
     extreme: np.ndarray
     """Whether each value is outside the wider, plausible range, or is a category that the model did not learn."""
+    values: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "BatchDrift":
+        return BatchDrift(self.profile, self.missing[rows], self.unusual[rows], self.extreme[rows], self.values[rows])
 
     @functools.cached_property
     def known(self) -> int:
@@ -93,6 +136,48 @@ class BatchDrift:
         cases = len(self.missing)
         before = self.profile.known
         return cases >= FEWEST_OF_A_BATCH and before >= NEXT_TO_ALL and self.known <= NEXT_TO_NONE * cases
+
+    @property
+    def share_known(self) -> float:
+        return self.known / len(self.missing)
+
+    def is_rarer_than(self, share: float, by: float) -> bool:
+        """Return whether the share of cases with a value is at least `by` below `share`, beyond any doubt."""
+        return share - self.share_known >= by and are_too_few(self.known, len(self.missing), share, BEYOND_DOUBT)
+
+    def has_gone_missing(self, share: float) -> bool:
+        """Return whether the batch has lost a large part of the values, given the `share` of cases that had one.
+
+        The share must have fallen sharply. A predictor that was always rare must have all but vanished.
+        """
+        return self.is_rarer_than(share, min(SHARP_CHANGE, (1 - NEXT_TO_NONE) * share))
+
+    def suspected_code(self, true_values: Sequence[float] = ()) -> SuspectedCode | None:
+        """Return the likely code for a missing value among a numeric predictor's unusual values, if there is one.
+
+        That is a code which a study's reader would refuse, or else one number that makes up most of the extreme values
+        and is clearly too frequent. The `true_values` are never suspected.
+        """
+        if self.profile.usual is None or np.count_nonzero(self.unusual) < MIN_SENTINEL_COUNT:
+            return None
+        counts = pd.Series(self.values).value_counts()
+        unusual = set(self.values[self.unusual]).difference(true_values)
+        codes = [float(code) for code in sentinel_codes(counts) if float(code) in unusual]
+        is_common_code = bool(codes)
+        if not codes and self.extreme.any():
+            value = pd.Series(self.values[self.extreme]).mode()[0]
+            is_common_code = value in SENTINEL_CODES
+            is_frequent = counts[value] >= max(MIN_SENTINEL_COUNT, MOST_OF_THE_EXTREME * self.extreme.sum())
+            is_excess = are_too_few(self.known - counts[value], self.known, 1 - self.profile.tolerated, NO_CHANCE)
+            # In a flag or a short scale, one new number more likely means that the levels were renumbered.
+            may_be_code = is_common_code or len(counts) > MIN_OTHER_VALUES
+            if value in unusual and is_frequent and is_excess and may_be_code:
+                codes = [value]
+        if not codes:
+            return None
+        count = int(counts.loc[codes].sum())
+        shown = [f"{code:.15g}" for code in codes if is_common_code and counts[code] >= MIN_SENTINEL_COUNT]
+        return SuspectedCode(count, shown, is_grave=count > (self.profile.tolerated + LEAST_EXCESS) * self.known)
 
     def _is_more_unusual(self, least: float, level: float) -> bool:
         """Return whether the batch has clearly more unusual values of the predictor than the training cases had.
@@ -199,8 +284,9 @@ class TrainingProfile(Result):
             missing = values == ""
             known = {"", *(self.levels or ())}
             unknown = ~pd.Index(values, dtype=object).isin(known) & (self.levels is not None)
-            return BatchDrift(self, missing, unknown, unknown)
-        return BatchDrift(self, np.isnan(values), _is_outside(values, self.usual), _is_outside(values, self.plausible))
+            return BatchDrift(self, missing, unknown, unknown, values)
+        unusual = _is_outside(values, self.usual)
+        return BatchDrift(self, np.isnan(values), unusual, _is_outside(values, self.plausible), values)
 
 
 def _is_outside(values: np.ndarray, limits: tuple[float, float] | None) -> np.ndarray:

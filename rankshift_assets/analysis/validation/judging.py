@@ -193,12 +193,6 @@ def _auroc_of_every_score(figures: Figures, *, has_changed: bool) -> Interval | 
     return None if has_changed else figures.auroc
 
 
-def _has_damaged_inputs(model: ModelFacts) -> bool:
-    """Return whether an input seems recoded or has gone missing, other than those that the data are known to lack."""
-    lacking = {row.name for row in model.lacking or ()}
-    return any(row.finding in ("recoded", "vanished") and row.predictor not in lacking for row in model.drift)
-
-
 def _data_problems(model: ModelFacts, table: TableFacts, size: TableSize) -> list[DataProblem]:
     problems: list[DataProblem] = []
     if table.earlier and size.has_shrunk_from(table.earlier):
@@ -234,7 +228,8 @@ def validation_of(
     size = TableSize.following(table.earlier, rows, account.judged_until)
     circumstances = Circumstances(
         data_problems=_data_problems(model, table, size),
-        has_damaged_inputs=_has_damaged_inputs(model),
+        has_damaged_inputs=bool(model.damaged),
+        has_urgent_damage=any(row.is_urgent for row in model.damaged),
         has_new_categories=bool(model.with_new_categories),
         auroc_of_every_score=_auroc_of_every_score(figures, has_changed=watched.current_start > 0),
         card_auroc=model.promised.get("auroc"),

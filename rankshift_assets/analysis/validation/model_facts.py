@@ -8,7 +8,7 @@ from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.alerts import ChosenAlert
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.monitoring.stream import Time
-from rankshift_assets.analysis.shift.batch_drift import InputDrift
+from rankshift_assets.analysis.shift.batch_drift import DAMAGE, InputDrift
 from rankshift_assets.analysis.validation.lacking import LackingInput
 from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes
 from rankshift_assets.analysis.validation.versions import VersionFigures
@@ -54,6 +54,8 @@ class ModelFacts(Result):
     """How each of the model's inputs differs, in the cases being validated, from its training data."""
     unit_steps: dict[str, str] | None = omitted_if_none()
     """For each input that seems to be in another unit, at some time or throughout, a phrase with the evidence."""
+    repaired: list[str] | None = omitted_if_none()
+    """The inputs that the validating study's own `derive` rules changed before the model read them."""
     cautions: list[str] = []
     """The warnings on the model's card that apply to every use of the model."""
     is_probability: bool = True
@@ -76,6 +78,12 @@ class ModelFacts(Result):
     scores_stuck: Time | None = omitted_if_none()
     """The time from which nearly all cases have one and the same score, if that lasts to the end of the table. The
     cases from that time on are left out."""
+
+    @property
+    def damaged(self) -> list[InputDrift]:
+        """The inputs that seem recoded or have gone missing, other than those that the data are known to lack."""
+        lacking = {row.name for row in self.lacking or ()}
+        return [row for row in self.drift if row.finding in DAMAGE and row.predictor not in lacking]
 
     @property
     def with_new_categories(self) -> list[str]:

@@ -40,7 +40,7 @@ from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.findings import cautions_after_recalibration
 from rankshift_assets.report.names import capital
 from rankshift_assets.report.validation.headline import new_categories, stuck_scores
-from rankshift_assets.report.validation.sentences import damaged_inputs
+from rankshift_assets.report.validation.inputs import damaged_inputs
 from rankshift_assets.sources.censoring import can_be_scored
 from rankshift_assets.sources.cohort import AttritionRow
 from rankshift_assets.sources.eras import last_bound

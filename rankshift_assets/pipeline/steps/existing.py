@@ -23,6 +23,7 @@ from rankshift_assets.pipeline.steps.exported_risks import ExportedRisks, ModelF
 from rankshift_assets.pipeline.steps.source import CohortColumnsStep
 from rankshift_assets.pipeline.steps.weighted_cohort import WeightedCohortStep
 from rankshift_assets.sources.censoring import SHARED_RISK, has_horizon, weighted_by_risk
+from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.interface import Reader
 from rankshift_assets.sources.kinds import AnySource
 from rankshift_assets.sources.pending import AFTER_EVENT
@@ -47,6 +48,8 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
     """The exported model, or None if the risks are a column of the table."""
     source: AnySource
     is_test_era_only: bool
+    study_trains: bool = False
+    eras: Eras = NO_ERAS
     versions: VersionColumn | None = None
     horizon_hours: float | None = None
     looks_for_late_outcomes: bool = False
@@ -73,7 +76,8 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
             if self.is_test_era_only:
                 cases = cases[cases["era"] == "test"]
             if self.model:
-                cases, facts = ExportedRisks(self.name, self.model, self.source).predict(context, cases, column)
+                exported = ExportedRisks(self.name, self.model, self.source, self.eras, self.study_trains)
+                cases, facts = exported.predict(context, cases, column)
             else:
                 cases = cases.assign(risk=column)
                 facts = ModelFacts(column=self.reader.column if isinstance(self.reader, RiskReader) else None)

@@ -1,5 +1,6 @@
 """Gives a study's cases the risks of an exported model, after leaving out the cases that the model learnt from."""
 
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -22,6 +23,7 @@ from rankshift_assets.sources.kinds import AnySource
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.tables.plain_tables import PlainTables
 from rankshift_assets.sources.tables.source import TablesSource
+from rankshift_assets.sources.units import is_vouched
 
 if TYPE_CHECKING:
     from rankshift_assets.deployed.inputs import ModelInputs
@@ -139,6 +141,9 @@ class ExportedRisks:
     folder: ModelFolder
     source: AnySource
     """The source of the study that validates the model."""
+    eras: Eras = NO_ERAS
+    study_trains: bool = False
+    """Whether the study also trains algorithms, for which its `derive` rules may be meant."""
 
     def _open(self) -> "ExportedModel":
         from rankshift_assets.deployed.model import ExportedModel
@@ -164,7 +169,9 @@ class ExportedRisks:
             raise InputError(f"existing_models.{self.name} needs 'source.time', to tell which cases it learnt from.")
         return []
 
-    def _read(self, model: "ExportedModel", context: ReadContext) -> tuple[NewCases, "ModelInputs"]:
+    def _read(
+        self, model: "ExportedModel", context: ReadContext, derive: dict[str, str] | None = None
+    ) -> tuple[NewCases, "ModelInputs"]:
         source = self.source
         trained = model.recipe.source
         context = source.for_model(context, trained)
@@ -176,32 +183,78 @@ class ExportedRisks:
         has_signals = bool(model.recipe.learnt.signals)
         tables = {name: origin for name, origin in context.origins.items() if name == "cases" or has_signals}
         # If the study and the model use the same id column, the cohort has already refused or dropped repeated ids.
-        return model.read(tables, skips_repeated_ids=source.id == trained.id, missing=source.missing)
+        return model.read(tables, skips_repeated_ids=source.id == trained.id, missing=source.missing, derive=derive)
 
-    def _input_facts(
-        self, model: "ExportedModel", new: NewCases, inputs: "ModelInputs", time: pd.Series | None
-    ) -> Json:
-        """Return the fields of `ModelFacts` that say how the `inputs` differ from those of training."""
-        from rankshift_assets.deployed.input_drift import latest_positions, summary_over_time, unit_steps
+    def _read_with_repairs(
+        self, model: "ExportedModel", context: ReadContext
+    ) -> tuple[NewCases, "ModelInputs", list[str]]:
+        """Read the cases, and also return the names of the inputs that the study's own `derive` rules repaired.
+
+        Rules that rewrite sound values do not reach the model. They are refused, unless the study trains algorithms.
+        """
+        from rankshift_assets.deployed.repaired_inputs import changed_inputs
+
+        source = self.source
+        trained = model.recipe.source
+        rewritten = []
+        if isinstance(source, TablesSource) and isinstance(trained, TablesSource):
+            rules = trained.with_rules(source.derive).derive
+            rewritten = [name for name, expression in rules.items() if trained.derive.get(name) != expression]
+        if not rewritten:
+            return *self._read(model, context), []
+        try:
+            plain = self._read(model, context)
+        except InputError:
+            return *self._read(model, context, rules), rewritten
+        is_repair = dict.fromkeys(rewritten, False)
+        with contextlib.suppress(InputError):
+            derived = self._read(model, context, rules)
+            is_repair = changed_inputs(model.profiles, plain, derived, may_fill_blanks=not self.study_trains)
+        distorted = [f"'{name}'" for name in is_repair if not is_repair[name]]
+        if not distorted:
+            return *derived, list(is_repair)
+        if self.study_trains:
+            return *plain, []
+        raise InputError(
+            f"source.derive: the rules change {', '.join(distorted)}, which existing_models.{self.name} reads, but do"
+            " not bring faulty values back to those of training. If a rule is meant for subgroups or tables, give its"
+            " column a new name. If the model is to get the changed values, change them in the file or the query."
+        )
+
+    def _input_facts(self, model: "ExportedModel", new: NewCases, inputs: "ModelInputs", cases: pd.DataFrame) -> Json:
+        """Return the fields of `ModelFacts` that say how the `inputs` of the `cases` differ from those of training."""
+        from rankshift_assets.deployed.drift_over_time import InputChecks, Timeline, summary_over_time
+        from rankshift_assets.deployed.input_drift import unit_steps
         from rankshift_assets.deployed.lacking_inputs import require_none_lacking
 
         comparison = model.compare(new, inputs)
         if not self.folder.accept_missing:
             require_none_lacking(comparison.lacking, HOW_TO_ACCEPT)
         recipe = model.recipe
-        steps = {recipe.profiles_by_input[name].predictor: text for name, text in comparison.other_units.items()}
-        if time is not None:
-            same_unit = [*getattr(recipe.source, "same_unit", ()), *getattr(self.source, "same_unit", ())]
-            steps |= unit_steps(inputs, time, recipe.learnt, same_unit)
-        latest = latest_positions(time)
-        return {
-            "drift": [
-                summary_over_time(drift, latest, has_step=drift.profile.predictor in steps)
-                for drift in comparison.drifts
-            ],
-            "unit_steps": steps or None,
-            "lacking": comparison.lacking or None,
-        }
+        by_input = recipe.profiles_by_input
+        other_units = {by_input[name].predictor: text for name, text in comparison.other_units.items()}
+        time = cases.get("time")
+        same_unit = [*getattr(recipe.source, "same_unit", ()), *getattr(self.source, "same_unit", ())]
+        steps = {} if time is None else unit_steps(inputs, time, recipe.learnt, same_unit)
+        timeline = Timeline.of(cases["patient_id"], time)
+        true_values = model.true_values(self.source) if self.source.kind == "tables" else {}
+        input_of = {column: group.name for group in recipe.groups for column in group.columns}
+        is_elsewhere = self.folder.is_vouched or recipe.source.kind != self.source.kind
+        summaries = []
+        for drift in comparison.drifts:
+            predictor = drift.profile.predictor
+            name = input_of.get(predictor, predictor)
+            checks = InputChecks(
+                stands_for_input=name in by_input and by_input[name].predictor == predictor,
+                true_values=true_values.get(predictor),
+                has_step=predictor in steps,
+                has_other_unit=predictor in other_units,
+                is_unit_vouched=is_vouched(name, same_unit),
+                may_be_rarer=is_elsewhere or self.folder.accept_missing,
+            )
+            summary = summary_over_time(drift, timeline, checks)
+            summaries.append(summary if name == predictor else summary.model_copy(update={"input_name": name}))
+        return {"drift": summaries, "unit_steps": other_units | steps or None, "lacking": comparison.lacking or None}
 
     def _facts(self, recipe: Recipe, bounds: list[tuple[Bound, Eras]]) -> ModelFacts:
         """Return the facts about the model that do not depend on the cases."""
@@ -239,13 +292,20 @@ class ExportedRisks:
             is_known = later["patient_id"].astype("str").isin(self.folder.learnt.ids())
             counts["of_known_patients"] = int(is_known.sum())
             later = later[~is_known]
-        new, all_inputs = self._read(model, context)
+        new, all_inputs, repaired = self._read_with_repairs(model, context)
         row_of = new.row_of if self.source.kind == "tables" else new.row_of.set_axis(new.ids["case_id"])
         input_row = keys[later.index].map(row_of).dropna().astype(int)
-        facts = self._facts(model.recipe, bounds).model_copy(update=counts)
+        facts = self._facts(model.recipe, bounds).model_copy(update=counts | {"repaired": repaired or None})
         if input_row.empty:
             return later.assign(risk=float("nan")), facts
         inputs = all_inputs[input_row.to_numpy()]
-        time = later["time"][input_row.index] if "time" in later else None
-        facts = facts.model_copy(update=self._input_facts(model, new, inputs, time))
+        checked = later.loc[input_row.index].filter(["patient_id", "time"]).assign(row=input_row)
+        if self.source.kind == "tables" and "time" in cases and not self.study_trains:
+            # The newest cases have no outcome yet, but a fault of the feed shows in their inputs first.
+            pending = self.source.cases_after(context, self.eras, cases["time"].max())
+            pending = pending.assign(row=row_of).dropna()
+            if len(pending):
+                checked = pd.concat([checked, pending.astype({"row": int})]).astype({"patient_id": "str"})
+        checked_inputs = all_inputs[checked["row"].to_numpy()]
+        facts = facts.model_copy(update=self._input_facts(model, new, checked_inputs, checked))
         return later.assign(risk=pd.Series(model.risks(inputs), input_row.index, float)), facts

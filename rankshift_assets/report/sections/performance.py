@@ -139,7 +139,8 @@ def _average_change(comparison: Comparison, metric: str, subject: str) -> list[s
 def sentences(comparison: Comparison) -> list[str]:
     """Return sentences on how the algorithms' mean AUROC and AUPRC changed from the random split to the other split."""
     opening = f"From patients held out at random to {comparison.names.tested}, the algorithms' mean AUROC"
-    at_reference = f"Adjusted to a prevalence of {comparison.adjustment.reference_prevalence:.1%}, their mean AUPRC"
+    prevalence = comparison.adjustment.reference_prevalence
+    at_reference = f"Their mean prevalence-adjusted AUPRC (at {prevalence:.1%}; the table below is not adjusted)"
     return [
         *_average_change(comparison, "auroc", opening),
         *_average_change(comparison, "auprc_at_reference", at_reference),

@@ -9,6 +9,7 @@ from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, deviates_f
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
 from rankshift_assets.analysis.shift.backtest import STRATEGIES
 from rankshift_assets.analysis.shift.updating import LEAST_GAIN, Strategy, Updating
+from rankshift_assets.report import differences
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import Comparison, StudySummary
@@ -88,6 +89,8 @@ def _gain(never: Strategy, advised: Strategy) -> str:
     if never.regret.upper >= brier:
         return f"The data set no useful bound on the gain, as {error} is already smaller than their noise."
     largest_share = math.ceil(1000 * never.regret.upper / brier) / 1000
+    if never.regret.estimate <= 0:
+        return f"No update lowered {error}, although a gain of up to {largest_share:.1%} is not ruled out."
     return f"Updating would have lowered {error} by at most {largest_share:.1%}."
 
 
@@ -126,14 +129,19 @@ def _gains_table(updating: Updating, never: Strategy) -> Table:
         rows.append(
             {
                 "Strategy": _strategy_cell(row),
-                "Gain in Brier score": Number(0, "g") if row is never else Number.of(row.gain, "+.4f"),
-                "Change in AUROC": Number(row.auroc.estimate - never.auroc.estimate, "+.3f"),
-                "Change in O/E": Number(ratio_change, "+.2f"),
+                "Gain in Brier score": Number(0, "g") if row is never else differences.signed_cell(row.gain),
+                "Gap to the best": differences.gap_cell(row.regret, 0) if row.regret.upper else Number(0, "g"),
+                "Change in AUROC": Number(row.auroc.estimate - never.auroc.estimate, "+z.3f"),
+                "Change in O/E": Number(ratio_change, "+z.2f"),
                 "Advice": advice,
             }
         )
     title = f"{proper.heading(updating.algorithm)} (first seed) on the latest patients, against never updating"
-    return Table(title, rows, "The gain is the fall in the Brier score, with its 95% interval.")
+    note = (
+        "The gain is the fall in the Brier score, with its 95% interval. The advice rests on the gap to the best"
+        " strategy, which has a 90% interval."
+    )
+    return Table(title, rows, note)
 
 
 def _net_benefit_table(updating: Updating) -> Table:

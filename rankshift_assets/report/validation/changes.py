@@ -119,6 +119,8 @@ def in_brief(validation: ModelValidation) -> list[str]:
         reply = ["Cannot tell yet."]
     elif set(validation.data_problems) - INPUT_PROBLEMS:
         reply = ["No change was found, but faulty data could hide one."]
+    elif validation.data_problems:
+        reply = ["No change in its performance is clear so far, but its inputs differ from training."]
     else:
         reply = ["No change was found."]
     is_in_headline = validation.result == "unclear" and validation.doubts[0] == "early_sign"

@@ -9,9 +9,9 @@ from rankshift_assets.analysis.monitoring.judgement import RANKING_FAULTS, DataP
 from rankshift_assets.analysis.monitoring.stream import Time
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
-from rankshift_assets.report.names import TESTED, DisplayNames, proper
+from rankshift_assets.report.names import TESTED, DisplayNames, capital, proper
 from rankshift_assets.report.sentences import first_named
-from rankshift_assets.report.validation import times
+from rankshift_assets.report.validation import inputs, times
 from rankshift_assets.schemas import EXTERNAL
 
 COMMAND_NAMES = ("risk", "score", "model")
@@ -45,7 +45,7 @@ CHECKS: dict[DataProblem, str] = {
     "outcomes_stopped": "Check the data: find out why the outcomes stopped.",
     "late_outcomes": "Check the data: state how many days outcomes take to be recorded, as 'outcome_delay'.",
     "outcomes_missing": "Check the data: fill in the missing outcomes.",
-    "inputs_damaged": "Check the data: some inputs have changed their unit or their codes, or have gone missing.",
+    "new_categories": "Check the data: if a category was renamed, restore its old name in the file or under 'derive'.",
 }
 
 
@@ -137,7 +137,7 @@ def data_problem(problem: DataProblem, validation: ModelValidation) -> str:
         return f"{share} of the outcomes are missing"
     if problem == "new_categories":
         return new_categories(validation.model)
-    return "some of its inputs are damaged"
+    return inputs.gravest_fault(validation.model)
 
 
 def _fault(fault: ModelFault, validation: ModelValidation) -> str:
@@ -181,8 +181,14 @@ def _doubt(validation: ModelValidation) -> str:
 
 
 def finding(name: str, validation: ModelValidation) -> str:
-    """Return the sentence that says whether a model holds, with the weightiest reason."""
+    """Return the words on whether a model holds, with the weightiest reason. A fault in the data comes first."""
     names = names_of(name)
+    opening = names.heading(name)
+    if validation.advice == "check_data":
+        problem = f"{capital(data_problem(validation.data_problems[0], validation))}."
+        if validation.result != "does_not_hold":
+            return f"{problem} So these data cannot say whether {names(name)} holds."
+        opening = f"{problem} On these data {names(name)}"
     if validation.result == "holds":
         again = " again" if validation.changes else ""
         if failing_groups(validation):
@@ -191,7 +197,7 @@ def finding(name: str, validation: ModelValidation) -> str:
     if validation.result == "does_not_hold":
         reasons = [_fault(validation.faults[0], validation)]
         reasons += [ongoing(change) for change in validation.active_changes if change.kind != validation.faults[0]]
-        return f"{names.heading(name)} does not hold: {', and '.join(reasons)}."
+        return f"{opening} does not hold: {', and '.join(reasons)}."
     if validation.result == "incomplete":
         reason = data_problem(validation.data_problems[0], validation)
     elif validation.result == "too_few":
@@ -219,8 +225,8 @@ def _action(validation: ModelValidation) -> str:
         late = validation.model.late_outcomes
         if problem == "late_outcomes" and late and late.stated_delay is not None:
             return "Check the data: the stated 'outcome_delay' seems too short."
-        if problem == "new_categories":
-            return f"Check the data: {new_categories(validation.model)}."
+        if problem == "inputs_damaged":
+            return f"Check the data: {inputs.gravest_remedy(validation.model)}."
         return CHECKS[problem]
     if validation.advice == "retrain":
         if validation.retraining and validation.retraining.is_clearly_better:

@@ -26,6 +26,9 @@ DRIFT_FINDINGS = {
     "recoded": "another unit or code?",
     "new_category": "a category that training did not see",
     "vanished": "missing",
+    "gone_missing": "missing in the latest cases",
+    "missing_code": "a code for missing?",
+    "rare_code": "a code for missing in a few cases? See --missing",
     "coverage": "known more or less often",
     "shifted": "more unusual values",
 }
@@ -165,6 +168,11 @@ def _unusual_in_training(share: float) -> Number | Named:
     return Named("", f"{OUTSIDE:.0%} or less") if share == OUTSIDE else Number(share, ".0%")
 
 
+def _lately(heading: str, share: float | None) -> Json:
+    """Return the cell for a share of the latest cases under its heading, or nothing if the cases have no times."""
+    return {} if share is None else {heading: Number(share, ".0%")}
+
+
 def input_drift(name: str, validation: ModelValidation) -> Section | None:
     """Return the section on how an exported model's inputs differ from its training data, if they were compared."""
     if not (validation.model.drift and validation.auroc):
@@ -173,18 +181,23 @@ def input_drift(name: str, validation: ModelValidation) -> Section | None:
         {
             "Predictor": row.predictor,
             "Known in training": Number(row.known_before, ".0%"),
-            "Known now": Number(row.known, ".0%"),
+            "Known, all cases": Number(row.known, ".0%"),
+            **_lately("Known, latest", row.known_lately),
             "Unusual in training": _unusual_in_training(row.unusual_before),
-            "Unusual now": Number(row.unusual, ".0%"),
+            "Unusual, all cases": Number(row.unusual, ".0%"),
+            **_lately("Unusual, latest", row.unusual_lately),
             "Finding": DRIFT_FINDINGS.get(row.finding or "", ""),
         }
         for row in validation.model.drift
     ]
     drifted_rows = [row for row in rows if row["Finding"]]
-    answer = "No input has clearly more missing or unusual values than in training."
+    answer = "No input has many more missing or unusual values than in training."
     if drifted_rows:
         answer = f"Yes: {first_named([row.predictor for row in validation.model.drift if row.finding])}."
     note = "A value is unusual if it is outside the middle 98% of the training values, or is a new category."
+    if validation.model.drift[0].latest_cases:
+        note += " The latest cases are those of the last 200 patients, or of the last 50 if a fault shows more there."
+        note += " Cases with a pending outcome count too."
     return Section(
         "Have its inputs drifted?",
         answer,

@@ -3,7 +3,6 @@
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.monitoring.judgement import INPUT_PROBLEMS, DataProblem
 from rankshift_assets.analysis.validation.judging import ModelValidation
-from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.deployed.recipe import FITTED_ON_SYNTHETIC
 from rankshift_assets.metrics import label
 from rankshift_assets.report import differences
@@ -29,14 +28,9 @@ from rankshift_assets.report.validation.headline import (
     new_categories,
     patients_of,
 )
+from rankshift_assets.report.validation.inputs import damage_in_brief, damaged_inputs
 from rankshift_assets.schemas import SMALLEST_COUNT
 
-MOST_STEPS = 3
-"""The most inputs that one warning describes as seeming to be in another unit than in training."""
-DRIFTS = {
-    "recoded": "look as if their unit or their codes had changed",
-    "vanished": "are now missing for next to all cases",
-}
 CONSEQUENCES: dict[DataProblem, str] = {
     "table_shrank": "A change may have gone with the lost rows.",
     "scores_stopped": "So the figures say little about the model as it is now.",
@@ -50,42 +44,36 @@ def _count(count: int | None) -> str:
     return "few" if count is None or masking.is_small(count) else f"{count:,}"
 
 
-def damaged_inputs(model: ModelFacts) -> list[str]:
-    """Return a text for each way in which inputs are clearly unlike training, such as a change of unit."""
-    texts = []
-    for finding, words in DRIFTS.items():
-        if names := [row.predictor for row in model.drift if row.finding == finding]:
-            text = f"The values of {first_named(names)} {words}."
-            for name, step in list((model.unit_steps or {}).items())[:MOST_STEPS]:
-                if name in names:
-                    text += f" '{name}' {step}."
-            texts.append(text)
-    return texts
-
-
 def _of_new_categories(validation: ModelValidation) -> list[Caution]:
     """Return a warning if many cases have a category that the model did not learn, minor if the headline says so."""
     if not validation.model.with_new_categories:
         return []
     text = f"{capital(new_categories(validation.model))}."
+    name = validation.model.with_new_categories[0]
     detail = (
-        f"{text} Their risks may be wrong, and more cases will not mend that. If a category was renamed, give it its"
-        " old name, which the model's card lists. If the category is really new, retrain the model to learn it."
+        f"{text} Their risks may be wrong, and more cases will not mend that. If a category was renamed, restore its"
+        " old name, which the model's card lists, in the files that the model scores. To do so for this report alone,"
+        f" add this line under 'derive' in the study file: {name}: replace(\"{name}\", 'new name', 'old name'). If the"
+        " category is really new, retrain the model to learn it."
     )
     is_in_headline = validation.data_problems[:1] == ["new_categories"]
     return [Caution(kind="new_categories", text=text, detail=detail, is_minor=is_in_headline)]
 
 
-def _of_damaged_inputs(model: ModelFacts) -> list[Caution]:
-    names = [row.predictor for row in model.drift if row.finding in DRIFTS]
-    return [
-        Caution(
-            kind="input_drift",
-            text=f"These inputs look recoded or have gone missing: {first_named(names)}.",
-            detail=f"{detail} Every figure rests on them.",
-        )
-        for detail in damaged_inputs(model)
-    ]
+def _of_damaged_inputs(validation: ModelValidation) -> list[Caution]:
+    """Return a warning for each kind of damage to the inputs, and one on the inputs that the study's rules repair."""
+    model = validation.model
+    warnings = []
+    for text, detail in zip(damage_in_brief(model), damaged_inputs(model), strict=True):
+        is_in_headline = not warnings and validation.data_problems[:1] == ["inputs_damaged"]
+        detail += " The risks of those cases may be wrong."
+        warnings.append(Caution(kind="input_drift", text=text, detail=detail, is_minor=is_in_headline))
+    if model.repaired:
+        names = first_named([f"'{name}'" for name in model.repaired])
+        text = f"This study repairs {names} under 'derive', which 'predict' does not."
+        detail = f"{text} The figures apply only if the files that the model scores get the same repair."
+        warnings.append(Caution(kind="repaired_inputs", text=text, detail=detail))
+    return warnings
 
 
 def _of_data_problem(problem: DataProblem, validation: ModelValidation) -> Caution:
@@ -96,13 +84,13 @@ def _of_data_problem(problem: DataProblem, validation: ModelValidation) -> Cauti
         detail = f"{late.in_words} Those cases were not watched for changes. {late.what_to_state}"
     else:
         detail = f"{text} {CONSEQUENCES[problem]}"
-    is_in_headline = validation.result == "incomplete" and problem == validation.data_problems[0]
+    is_in_headline = problem == validation.data_problems[0]
     return Caution(kind=problem, text=text, detail=detail, is_minor=is_in_headline)
 
 
 def _data_warnings(validation: ModelValidation) -> list[Caution]:
     problems = [problem for problem in validation.data_problems if problem not in INPUT_PROBLEMS]
-    warnings = _of_damaged_inputs(validation.model) + _of_new_categories(validation)
+    warnings = _of_damaged_inputs(validation) + _of_new_categories(validation)
     warnings += [_of_data_problem(problem, validation) for problem in problems]
     table = validation.table
     if table and table.was_once_larger and "table_shrank" not in problems:

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Self
 
 import duckdb
+import pandas as pd
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import ErrorCollector, InputError
+from rankshift_assets.sources.cells import identifiers
 from rankshift_assets.sources.cells.schema import Schema
 from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.config import column_key
@@ -36,6 +38,7 @@ from rankshift_assets.sources.tables.outcomes import TimeToEventOutcome
 from rankshift_assets.sources.tables.rules import MissingCodes, TableRules, dependencies
 from rankshift_assets.sources.tables.starter import study_file
 from rankshift_assets.sources.tables.versions import VersionColumn
+from rankshift_assets.sources.times import times_and_eras
 from rankshift_assets.sources.units import is_vouched
 
 RULES_IN_TITLE = 2
@@ -87,6 +90,30 @@ class TablesSource(TablesConfig, Source):
     def with_missing(self, codes: MissingKey) -> Self:
         """Return a copy of this source in which the `codes` also mean that a value is missing."""
         return self.model_copy(update={"missing": combined_codes(self.missing, codes)})
+
+    def true_values(self, name: str) -> list[str]:
+        """Return the values of a column or signal that `not_missing` declares to be no codes for missing."""
+        return _codes(self.not_missing).of(name)
+
+    def with_rules(self, derive: dict[str, str]) -> Self:
+        """Return a copy of this source that also derives its predictors by another study's rules, `derive`.
+
+        A rule takes the place of this source's rule of the same name, so that no column is rewritten twice.
+        """
+        given = {column_key(name): expression for name, expression in derive.items()}
+        own = {column_key(name) for name in self.derive}
+        merged = derive
+        if not own <= given.keys():
+            merged = {name: expression for name, expression in derive.items() if column_key(name) not in own}
+            merged |= {name: given.get(column_key(name), expression) for name, expression in self.derive.items()}
+        needed = {column_key(name) for name, _ in dependencies(self.predictors, list(merged.items())).derivations}
+        own_rules = {column_key(name): expression for name, expression in self.derive.items()}
+        rules = {}
+        for name, expression in merged.items():
+            key = column_key(name)
+            if key in needed or key in own:
+                rules[name] = expression if key in needed else own_rules[key]
+        return self.model_copy(update={"derive": rules})
 
     def _categorical(self, columns: list[str]) -> list[str]:
         """Return the `columns` that the study lists as categorical, however their names are spelt there."""
@@ -197,6 +224,25 @@ class TablesSource(TablesConfig, Source):
         columns = [*self.predictors, column] if column else self.predictors
         compared = self._compared_under_new_ids(columns)
         return readers.RiskReader(self._rules(eras), column, compared, is_probability)
+
+    def cases_after(self, context: ReadContext, eras: Eras, latest: pd.Timestamp | float) -> pd.DataFrame:
+        """Return the `time` and `patient_id` of the included rows after the time `latest`, by row number.
+
+        These are the cases whose outcomes are pending. A case whose observation window may still be open is left out.
+        """
+        assert self.time
+        patient = self.patient or self.encounter or self.id
+        names = [self.time, patient] if patient else [self.time]
+        source = CaseTable(context.origin("cases"), self._rules(eras))
+        table = source.of_cohort(names, pd.DataFrame(), ErrorCollector())
+        time, era = times_and_eras(table[self.time], eras, self.day_first)
+        is_pending = time > latest
+        if eras != NO_ERAS:
+            is_pending &= era.notna()
+        if self.measurements and not self.measurements.before and isinstance(latest, pd.Timestamp):
+            is_pending &= time <= time.max() - pd.Timedelta(hours=self.measurements.window_hours)
+        patients = identifiers.identifiers(table[patient]) if patient else table.rows
+        return pd.DataFrame({"time": time, "patient_id": patients})[is_pending]
 
     def version_column(self, eras: Eras, name: str, score_column: str) -> VersionColumn:
         """Return the reader of the column `name`, which says which version of a model gave each of its scores."""

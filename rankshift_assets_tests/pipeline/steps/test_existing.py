@@ -2,16 +2,19 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import rankshift_assets as rankshift
 from rankshift_assets.errors import InputError
+from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
+from rankshift_assets.report.validation.headline import headline
 from rankshift_assets.report.validation.sentences import cautions
 from rankshift_assets_tests.analysis.validation.streams import stream
-from rankshift_assets_tests.helpers import made_up_cases
+from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, write_study
 from rankshift_assets_tests.pipeline.validating import later_cases, local, published, validated
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -88,3 +91,65 @@ def test_a_further_code_for_missing_gives_the_risks_of_a_blank(exported_model, t
     assert study.make("existing/model").frame("risks")["risk"].tolist() == expected.tolist()
     child = recalibrate(exported_model, tmp_path / "new.csv", tmp_path / "child", missing=["clotted"])
     assert child.recalibrations[-1].cases == len(cases)
+
+
+def sound_feed():
+    return made_up_cases(3000, 1).assign(year=2020 + np.arange(3000) // 300).query("age >= 30").reset_index(drop=True)
+
+
+def test_a_sound_feed_raises_no_alarm(exported_model, tmp_path):
+    validation = validated(tmp_path, sound_feed(), model=exported_model)
+    assert (validation.advice, {row.finding for row in validation.model.drift}) == ("keep", {None})
+
+
+@pytest.mark.parametrize(("value", "is_pending"), [(999, False), (np.nan, False), (np.nan, True)])
+def test_an_input_that_has_lately_gone_missing_leads_the_headline(exported_model, tmp_path, value, is_pending):
+    cases = sound_feed()
+    is_late = cases["year"] == 2029
+    cases.loc[is_late, "pressure"] = value
+    cases["died"] = cases["died"].astype("Int64").mask(is_late & is_pending)
+    study = local(tmp_path, cases, {"missing": {"pressure": [999]}}, model=exported_model)
+    validation = study.make("validation").result.validation["model"]
+    assert (validation.advice, validation.data_problems) == ("check_data", ["inputs_damaged"])
+    assert headline("model", validation).startswith(f"'pressure' is known in 0% of the latest {is_late.sum()} cases")
+
+
+def test_a_code_for_missing_is_named_with_its_remedy_by_every_command(exported_model, tmp_path):
+    cases = sound_feed()[:600]
+    coded = cases.assign(pressure=cases["pressure"].mask(cases.index % 2 == 0, -1))
+    model = rankshift.load_model(exported_model)
+    with pytest.raises(InputError, match=r"pressure \(-1 in 300 cases\).*--missing -1") as refusal:
+        model.predict(coded)
+    assert "unit" not in str(refusal.value)
+    assert "--missing -1" in headline("model", validated(tmp_path, coded, model=exported_model))
+    with pytest.raises(InputError, match="--missing -1"):
+        recalibrate(exported_model, tmp_path / "new.csv", tmp_path / "child")
+    for count, is_named in [(9, False), (12, True)]:
+        few = cases.assign(pressure=cases["pressure"].mask(cases.index < count, -1))
+        assert ("-1" in " ".join(model.score(few).warnings)) == is_named
+
+
+def test_a_rule_that_repairs_an_input_reaches_the_model_and_any_other_is_refused(exported_model, tmp_path):
+    cases = sound_feed()[:600]
+    expected = rankshift.load_model(exported_model).predict(cases)["risk"].tolist()
+    derive = {"ward": "replace(ward, 'orient', 'east')"}
+    study = local(tmp_path, cases.replace({"east": "orient"}), {"derive": derive}, model=exported_model)
+    made = study.make("existing/model")
+    assert (made.frame("risks")["risk"].tolist(), made.result.repaired) == (expected, ["ward"])
+    with pytest.raises(InputError, match=r"change 'pressure'.*new name"):
+        local(tmp_path, cases, {"derive": {"pressure": "round(pressure, -1)"}}, model=exported_model).make(
+            "existing/model"
+        )
+
+
+def test_a_rule_of_the_models_own_is_applied_once(tmp_path):
+    study = Local(
+        write_study(tmp_path / "study", source={"derive": {"age": "age / 10"}}, **CHEAPEST)
+    )
+    study.make("report")
+    export(study.project, tmp_path / "model", "logistic_regression", tested=True)
+    cases = sound_feed()[:600]
+    expected = rankshift.load_model(tmp_path / "model").predict(cases)["risk"].tolist()
+    for age, rule in [(cases["age"], "age / 10"), (cases["age"], "age/10"), (cases["age"] * 12, "age / 120")]:
+        watch = local(tmp_path, cases.assign(age=age), {"derive": {"age": rule}}, model=tmp_path / "model")
+        assert watch.make("existing/model").frame("risks")["risk"].tolist() == pytest.approx(expected, abs=1e-6)

@@ -192,7 +192,7 @@ def test_an_unclear_result_shows_the_interval_on_its_true_side_of_the_limit():
 def test_stuck_scores_are_a_problem_of_the_data():
     validation = validated(cases_of((4000, 1)), ModelFacts(scores_stuck="2020-07-19"))
     assert (validation.result, validation.advice) == ("incomplete", "check_data")
-    assert "nearly every case has had the same score since 2020-07-19" in headline.finding("risk", validation)
+    assert "Nearly every case has had the same score since 2020-07-19" in headline.finding("risk", validation)
 
 
 def test_risks_of_zero_are_not_taken_for_a_lack_of_outcomes():
@@ -230,16 +230,16 @@ def test_the_advice_says_that_lacking_inputs_may_explain_a_failure():
 
 @pytest.mark.parametrize(
     ("stretch", "result"),
-    [((4000, 1), "holds"), ((1200, 1.1), "unclear"), ((300, 1), "too_few"), ((2000, 3), "does_not_hold")],
+    [((4000, 1), "incomplete"), ((1200, 1.1), "unclear"), ((300, 1), "too_few"), ((2000, 3), "does_not_hold")],
 )
 def test_a_category_that_training_did_not_see_is_in_the_headline(stretch, result):
     ward = InputDrift(predictor="ward", known_before=1, known=1, unusual_before=0, unusual=0.15, finding="new_category")
     validation = validated(cases_of(stretch), ModelFacts(is_export=True, drift=[ward]))
     assert (validation.result, validation.advice) == (result, "check_data")
     answer = answer_of({"model": validation})
-    assert answer.headline.endswith(
-        "Check the data: many cases have a category of 'ward' that the model never saw in training."
-    )
+    assert answer.headline.startswith("Many cases have a category of 'ward' that the model never saw in training.")
+    assert answer.headline.endswith("restore its old name in the file or under 'derive'.")
+    assert "The model holds" not in answer.headline
     assert "never saw" not in " ".join(answer.main_warnings)
     assert "could hide" not in text_of(validation)
 
