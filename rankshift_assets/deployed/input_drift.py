@@ -186,7 +186,7 @@ def drift_warnings(drifts: list[BatchDrift], codes: dict[str, SuspectedCode] | N
     changed_coverage = {}
     for drift in drifts:
         profile = drift.profile
-        count = np.count_nonzero(drift.unusual if drift.is_recoded(NO_CHANCE) else drift.extreme)
+        count = int(np.count_nonzero(drift.unusual if drift.is_recoded(NO_CHANCE) else drift.extreme))
         if profile.predictor in codes:
             count = max(count - codes[profile.predictor].count, 0)
         if count and profile.levels is None:

@@ -63,7 +63,7 @@ def _of_new_categories(validation: ModelValidation) -> list[Caution]:
 def _of_damaged_inputs(validation: ModelValidation) -> list[Caution]:
     """Return a warning for each kind of damage to the inputs, and one on the inputs that the study's rules repair."""
     model = validation.model
-    warnings = []
+    warnings: list[Caution] = []
     for text, detail in zip(damage_in_brief(model), damaged_inputs(model), strict=True):
         is_in_headline = not warnings and validation.data_problems[:1] == ["inputs_damaged"]
         detail += " The risks of those cases may be wrong."

@@ -143,9 +143,7 @@ def test_a_rule_that_repairs_an_input_reaches_the_model_and_any_other_is_refused
 
 
 def test_a_rule_of_the_models_own_is_applied_once(tmp_path):
-    study = Local(
-        write_study(tmp_path / "study", source={"derive": {"age": "age / 10"}}, **CHEAPEST)
-    )
+    study = Local(write_study(tmp_path / "study", source={"derive": {"age": "age / 10"}}, **CHEAPEST))
     study.make("report")
     export(study.project, tmp_path / "model", "logistic_regression", tested=True)
     cases = sound_feed()[:600]
@@ -153,3 +151,20 @@ def test_a_rule_of_the_models_own_is_applied_once(tmp_path):
     for age, rule in [(cases["age"], "age / 10"), (cases["age"], "age/10"), (cases["age"] * 12, "age / 120")]:
         watch = local(tmp_path, cases.assign(age=age), {"derive": {"age": rule}}, model=tmp_path / "model")
         assert watch.make("existing/model").frame("risks")["risk"].tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_signal_that_has_lately_stopped_is_named_once(tmp_path):
+    def write_readings(cases, path):
+        pulse = pd.DataFrame({"id": cases["id"], "what": "pulse", "hour": 1, "value": cases["age"] + 20})
+        sodium = pulse.assign(what="sodium", value=cases["pressure"])
+        pd.concat([pulse[cases["year"] < 2029], sodium]).to_csv(path, index=False)
+
+    write_readings(made_up_cases(), tmp_path / "rows.csv")
+    measurements = {"path": "rows.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": 4}
+    study = Local(write_study(tmp_path, source={"measurements": measurements}, **CHEAPEST))
+    study.make("report")
+    export(study.project, tmp_path / "model", "logistic_regression", tested=True)
+    write_readings(sound_feed(), tmp_path / "new_rows.csv")
+    validation = validated(tmp_path, sound_feed(), model=tmp_path / "model", measurements=tmp_path / "new_rows.csv")
+    assert [(row.name, row.known_lately) for row in validation.model.drift if row.is_urgent] == [("pulse", 0)]
+    assert headline("model", validation).startswith("'pulse' is known in 0% of the latest")

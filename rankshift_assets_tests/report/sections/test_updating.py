@@ -1,5 +1,6 @@
 """The section on updating gives gains alone, and agrees with the answer."""
 
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.report.sections import updating
 from rankshift_assets_tests.report.sections.examples import around, checks_with, text_of
@@ -29,5 +30,20 @@ def test_advice_against_updating_gives_no_level_and_leaves_the_warning_to_recali
 
 
 def test_a_gain_is_no_share_of_a_brier_score_near_zero():
-    assert "by at most 5.0%" in text_of(updating.section(never_updated(brier=0.1, most_gain=0.005)))
+    assert "No update lowered its Brier score, although a gain of up to 5.0% is not" in text_of(
+        updating.section(never_updated(brier=0.1, most_gain=0.005))
+    )
     assert "%" not in text_of(updating.section(never_updated(brier=1e-6, most_gain=0.005)))
+
+
+def test_a_row_shows_the_interval_that_judged_it_and_no_string_of_zeros():
+    results = never_updated()
+    (never,) = results.strategies
+    regret = never.regret.model_copy(update={"estimate": 0.0017, "lower": 0.00002, "upper": 0.003})
+    gain = Interval(estimate=-0.0017, low=-0.0032, high=0.00003)
+    worse = never.model_copy(update={"strategy": "window", "gain": gain, "regret": regret, "clearly_beaten": True})
+    strategies = [never, never.model_copy(update={"strategy": "recalibrate"}), worse]
+    rows = updating.section(results.model_copy(update={"strategies": strategies})).tables["updating_strategies"].rows
+    assert str(rows[1]["Gain in Brier score"]) == "0"
+    assert str(rows[2]["Gain in Brier score"]) == "-0.00170 (-0.00320 to +0.00003)"
+    assert str(rows[2]["Gap to the best"]) == "0.00170 (0.00002 to 0.00300)"
