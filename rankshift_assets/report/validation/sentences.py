@@ -66,8 +66,15 @@ def _of_damaged_inputs(validation: ModelValidation) -> list[Caution]:
     warnings: list[Caution] = []
     for text, detail in zip(damage_in_brief(model), damaged_inputs(model), strict=True):
         is_in_headline = not warnings and validation.data_problems[:1] == ["inputs_damaged"]
-        detail += " The risks of those cases may be wrong."
-        warnings.append(Caution(kind="input_drift", text=text, detail=detail, is_minor=is_in_headline))
+        evidence = detail.removeprefix(text).strip() if is_in_headline and model.unit_steps else ""
+        warnings.append(
+            Caution(
+                kind="input_drift",
+                text=evidence or text,
+                detail=f"{detail} The risks of those cases may be wrong.",
+                is_minor=is_in_headline and not evidence,
+            )
+        )
     if model.repaired:
         names = first_named([f"'{name}'" for name in model.repaired])
         text = f"This study repairs {names} under 'derive', which 'predict' does not."

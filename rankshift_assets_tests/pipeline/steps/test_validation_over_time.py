@@ -34,7 +34,7 @@ def test_a_table_that_is_cut_in_half_is_not_passed(tmp_path):
     assert published(local(tmp_path, cases)).validation["risk"]["result"] == "does_not_hold"
     halved = published(local(tmp_path, cases[:4000]))
     assert (halved.validation["risk"]["result"], halved.validation["risk"]["advice"]) == ("incomplete", "check_data")
-    assert "the table shrank from 8,000 rows to 4,000" in halved.answer["headline"]
+    assert "The table shrank from 8,000 rows to 4,000" in halved.answer["headline"]
     assert checked(local(tmp_path, cases[:4000]))[1] == {"model_holds", "no_alarm"}
     validation, failed = checked(local(tmp_path, cases[:4020]))
     assert (validation.result, validation.table.most_rows, failed) == ("holds", 8000, set())
