@@ -110,6 +110,11 @@ class Table:
         header = self.header
         return [[_formatted(row.get(column)) for column in header] for row in self.rows]
 
+    @property
+    def words(self) -> str:
+        """All the text that a reader sees in the table, in one string."""
+        return " ".join([self.title, *self.header, *map(" ".join, self.text), self.note])
+
     def write_csv(self, path: Path, *, synthetic: bool) -> None:
         """Write the table as CSV at full precision, with the bounds of each interval in columns of their own.
 

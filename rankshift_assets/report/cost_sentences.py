@@ -12,24 +12,14 @@ from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.metrics import label
 from rankshift_assets.report import differences
 from rankshift_assets.report.names import DisplayNames, names_in
-from rankshift_assets.report.sentences import listed
 from rankshift_assets.schemas import RANDOM
 
 QUESTION = "Does a random split select the wrong model here?"
 SELECTED = "the model it selects"
 REPLIES: dict[Decision, str] = {"worse": "Yes.", "good_enough": "No.", "inconclusive": "Cannot tell."}
-LEAST_CHANCE = 0.1
-"""An algorithm is named among those that random splits select only if its chance of being selected is at least this."""
-NEAR_CERTAINTY = 0.995
-"""An algorithm with at least this chance of being selected is said to be selected nearly always."""
 NOTABLE_ALLOWANCE = 0.2
 """The upper confidence bound on the score lost by choosing an algorithm on a random split includes an allowance for
 trends over time. The report mentions that allowance if it is at least this share of the bound."""
-CAUSES_OF_DOUBT = {
-    "seeds": "chance in splitting and training",
-    "cases": "the small number of later cases with the outcome",
-    "trend": "the allowance for a trend in the gaps between the algorithms",
-}
 
 
 def reply(
@@ -64,22 +54,14 @@ def _selected_another_than_the_winner(verdict: Verdict) -> bool:
     return False
 
 
-def _chances_of_being_selected(verdict: Verdict, names: DisplayNames) -> list[str]:
-    """Return sentences on which algorithms random splits select and how often, and on the study's own two choices."""
-    chances = (verdict.pick_probability or {})[RANDOM]
-    likeliest, *others = sorted(chances, key=lambda algorithm: -chances[algorithm])
-    if chances[likeliest] >= NEAR_CERTAINTY:
-        in_general = f"Random splits nearly always select {names(likeliest)}."
-    else:
-        shares = [f"{names(likeliest)} about {chances[likeliest]:.0%} of the time"]
-        shares += [f"{names(other)} {chances[other]:.0%}" for other in others if chances[other] >= LEAST_CHANCE]
-        in_general = f"Random splits select {listed(shares)}, and the loss is the average over those selections."
+def _own_selections(verdict: Verdict, names: DisplayNames) -> list[str]:
+    """Return sentences on which algorithm each of the study's two main splits selected."""
     by_random = names(verdict.validation_picks[RANDOM])
     by_time = names(verdict.validation_picks[verdict.target])
     choices = f"selected {by_random}, and its split by time {by_time}"
     if by_random == by_time:
         choices = f"and its split by time both selected {by_random}"
-    text = [in_general, f"This study's first random split {choices}."]
+    text = [f"This study's first random split {choices}."]
     if verdict.picked_on == "test":
         text.append("There are no validation rows, so the choices were made on test data.")
     elif _selected_another_than_the_winner(verdict):
@@ -89,22 +71,16 @@ def _chances_of_being_selected(verdict: Verdict, names: DisplayNames) -> list[st
     return text
 
 
-def _about_the_upper_end(findings: Findings, verdict: Verdict) -> list[str]:
-    """Return sentences on why the interval of the loss reaches as far as it does, where a reader would wonder."""
+def _allowance_for_a_trend(verdict: Verdict) -> list[str]:
+    """Return a sentence on how far the loss's interval would reach without its allowance for a trend, if notable."""
     upper = verdict.regret.upper
-    text = []
-    if upper > max(verdict.margin, *(row.regret.estimate for row in findings.algorithms)):
-        text.append(
-            "The interval reaches past every algorithm's estimated gap to the best, because it allows for chance in the"
-            " patients, in training and in which algorithm is selected."
-        )
-    if verdict.trend_allowance and verdict.trend_allowance >= NOTABLE_ALLOWANCE * upper:
-        without_trend = differences.rounded(max(upper - verdict.trend_allowance, 0))
-        text.append(
-            "As a precaution, its upper end allows for a trend in the gaps between the algorithms, and would otherwise"
-            f" be {without_trend}."
-        )
-    return text
+    if not verdict.trend_allowance or verdict.trend_allowance < NOTABLE_ALLOWANCE * upper:
+        return []
+    without_trend = differences.rounded(max(upper - verdict.trend_allowance, 0))
+    return [
+        "The interval's upper end allows for a trend in the gaps between the algorithms, and would otherwise be"
+        f" {without_trend}."
+    ]
 
 
 def _missed_outcomes(missed: MissedPositives) -> list[str]:
@@ -154,20 +130,17 @@ def what_would_settle(power: PowerAnalysis, seeds: int) -> str:
     if power.positives_needed:
         needs.append(f"about {power.positives_needed:,} later cases with the outcome in place of {power.positives:,}")
     if needs:
-        return (
-            f"Most of the doubt comes from {CAUSES_OF_DOUBT[power.limited_by]}. If the gaps stay as they look now,"
-            f" {' and '.join(needs)} would settle the question."
-        )
+        return f"If the gaps stay as they look now, {' and '.join(needs)} would settle the question."
     reason = "the loss, with any trend in it, lies too close to what is tolerated"
     if power.limited_by == "trend":
-        reason = f"the doubt comes from {CAUSES_OF_DOUBT['trend']}"
+        reason = "the doubt comes from the allowance for a trend in the gaps between the algorithms"
     return f"Even {MULTIPLES[-1]} times as many patients and seeds would not settle the question, because {reason}."
 
 
 def behind_the_reply(findings: Findings, verdict: Verdict, seeds: int) -> list[str]:
     """Return the sentences that explain the verdict of a study with later periods. They follow those of `reply_of`."""
-    text = _about_the_upper_end(findings, verdict)
-    text += _chances_of_being_selected(verdict, names_in(findings, verdict))
+    text = _allowance_for_a_trend(verdict)
+    text += _own_selections(verdict, names_in(findings, verdict))
     if findings.missed:
         text += _missed_outcomes(findings.missed)
     text += _against_selecting_by_time(verdict)

@@ -61,9 +61,10 @@ def gap(regret: Regret, margin: float) -> str:
     return f"{estimate} (90% interval {lower} to {upper})"
 
 
-def gap_cell(regret: Regret, margin: float) -> Number:
+def gap_cell(regret: Regret, margin: float, least_decimals: int = 3) -> Number:
     """Return a gap as a table cell, with the decimals at which its interval agrees with the judgement beside it."""
-    return Number.of(regret, f".{max(3, _decimals_of_interval(regret.lower, regret.upper, limits=(0, margin)))}f")
+    decimals = _decimals_of_interval(regret.lower, regret.upper, limits=(0, margin))
+    return Number.of(regret, f".{max(least_decimals, decimals)}f")
 
 
 def signed_cell(change: Interval) -> Number:
@@ -88,3 +89,10 @@ def change_in_words(performance: PerformanceChange) -> str:
     if performance.conservative_change is None:
         return words
     return f"{words}, a difference of {signed(performance.conservative_change, 'conservative')}"
+
+
+def change_in_brief(performance: PerformanceChange) -> str:
+    """Return the words of `change_in_words`, but without the two scores if they do not clearly differ."""
+    if performance.direction != "unclear" or performance.conservative_change is None:
+        return change_in_words(performance)
+    return f"did not clearly change: {signed(performance.conservative_change, 'conservative')}"

@@ -31,10 +31,11 @@ def page_of(results: StudyResults, resamples: int) -> Page:
     methods_text = methods.text_of(results, sections, resamples)
     all_caveats = caveats.gathered(results, sections)
     results = results.model_copy(update={"methods": methods_text, "caveats": all_caveats})
-    closing_sections = [caveats.section(results), methods.section(results, sections), provenance.section(results)]
+    caveats_section = caveats.section(results)
+    closing_sections = [caveats_section, methods.section(results, sections), provenance.section(results)]
     return Page(
         results=results,
         figure=first_figure(results),
-        terms=opening.terms(results),
+        terms=opening.terms(results, [*sections, caveats_section]),
         sections=[*sections, *closing_sections],
     )

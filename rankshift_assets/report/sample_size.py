@@ -15,14 +15,18 @@ def auroc_in_words(size: SampleSize) -> str:
 def sample_size_in_words(size: SampleSize, *, is_auroc_supposed: bool = False) -> str:
     """Return sentences on how many cases it takes to develop and to validate a model, and how many there are.
 
-    The AUROC of `size` is the recommended model's, unless `is_auroc_supposed`.
+    If `is_auroc_supposed`, the sentences give the assumptions too. A finished study has those in its methods.
     """
-    auroc = f"a supposed AUROC of {size.auroc:g}" if is_auroc_supposed else auroc_in_words(size)
+    available = f"The study has {size.development.available:,} and {size.validation.available:,}."
+    if not is_auroc_supposed:
+        return (
+            f"For a regression, Riley's criteria advise {size.development.needed:,} training cases and"
+            f" {size.validation.needed:,} test cases. {available}"
+        )
     return (
-        f"For a regression with {size.parameters:,} parameters and {auroc}, Riley's criteria advise"
-        f" {size.development.needed:,} training cases to limit overfitting, and {size.validation.needed:,} test cases"
-        f" to measure performance precisely. The study has {size.development.available:,} and"
-        f" {size.validation.available:,}."
+        f"For a regression with {size.parameters:,} parameters and a supposed AUROC of {size.auroc:g}, Riley's criteria"
+        f" advise {size.development.needed:,} training cases to limit overfitting, and {size.validation.needed:,} test"
+        f" cases to measure performance precisely. {available}"
     )
 
 

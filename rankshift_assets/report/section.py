@@ -53,6 +53,13 @@ class Section:
     """The limitations of this section's findings, which are added to the report's list of caveats."""
 
     @property
+    def words(self) -> str:
+        """The section's text, captions and tables as the page has them, folded or not, in one string."""
+        captions = [drawing.caption for drawing in self.figures.values()]
+        tables = [table.words for table in self.tables.values() if table.rows]
+        return " ".join([self.title, self.answer, *self.sentences, *self.points, *self.paragraphs, *captions, *tables])
+
+    @property
     def open_tables(self) -> dict[str, Table]:
         """The tables that the page shows at once."""
         return {name: table for name, table in self.tables.items() if table.rows and not table.is_folded}

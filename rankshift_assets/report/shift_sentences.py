@@ -90,24 +90,21 @@ def _discrimination(copy: FrozenCopy) -> str:
     assert copy.shift.before
     assert copy.shift.after
     total = copy.auroc.total
-    cause = ""
-    if _is_clear(total, HARMLESS):
-        verb = "fell" if total.estimate < 0 else "rose"
-        cause = _cause(copy.auroc)
-    else:
-        verb = "changed only slightly," if _is_clear(total) else "did not clearly change,"
+    subject = f"The AUROC of a frozen copy of {copy.name}"
+    if not _is_clear(total, HARMLESS):
+        verb = "changed only slightly" if _is_clear(total) else "did not clearly change"
+        return f"{subject} {verb} from the training era to the latest patients: {signed(total)}."
+    verb = "fell" if total.estimate < 0 else "rose"
     return (
-        f"The AUROC of a frozen copy of {copy.name} {verb} from {copy.shift.before.auroc.estimate:.3f} in the training"
-        f" era to {copy.shift.after.auroc.estimate:.3f} on the latest patients, a difference of"
-        f" {signed(total)}{cause}."
+        f"{subject} {verb} from {copy.shift.before.auroc.estimate:.3f} in the training era to"
+        f" {copy.shift.after.auroc.estimate:.3f} on the latest patients, a difference of"
+        f" {signed(total)}{_cause(copy.auroc)}."
     )
 
 
 def whose_scores(checks: PerformanceChecks | None) -> list[str]:
     """Return sentences on what a frozen copy is, and on why its AUROC is not the one in the recommended `checks`."""
-    text = [
-        f"A frozen copy learns from only {SHARES[0]:.0%} of the training era, so that it can be tested in that era too."
-    ]
+    text = [f"A frozen copy learns from only {SHARES[0]:.0%} of the training era."]
     if checks:
         text.append(
             f"The key figures, with their AUROC of {checks.auroc.estimate:.3f}, are of the {proper(checks.algorithm)}"
@@ -133,13 +130,11 @@ def _calibration(components: ShiftComponents) -> str:
     total = components.total
     if not Number.of(total).has_bounds:
         return "The level of its risks cannot be compared, as it predicted no outcomes."
-    cause = ""
-    if _is_clear(total, LEAST_CALIBRATION_CHANGE):
-        verb = "fell" if total.estimate < 0 else "rose"
-        cause = _cause(components)
-    else:
-        verb = "changed only slightly" if _is_clear(total) else "did not clearly change"
-    return f"The copy's ratio of observed to expected outcomes {verb}, with a difference of {signed(total)}{cause}."
+    subject = "The copy's ratio of observed to expected outcomes"
+    if not _is_clear(total, LEAST_CALIBRATION_CHANGE):
+        return f"{subject} {'changed only slightly' if _is_clear(total) else 'did not clearly change'}."
+    verb = "fell" if total.estimate < 0 else "rose"
+    return f"{subject} {verb}, with a difference of {signed(total)}{_cause(components)}."
 
 
 def _predictors(shift: Shift) -> list[str]:
@@ -163,10 +158,10 @@ def _predictors(shift: Shift) -> list[str]:
 def _decomposition(copy: FrozenCopy) -> list[str]:
     """Return a sentence on how much of the difference in AUROC comes from case mix, and how much from concept shift.
 
-    The list is empty if neither the difference nor either of its parts is clear, since there is nothing to explain.
+    The list is empty if neither the difference nor the concept shift is clear, since there is nothing to explain.
     """
     auroc = copy.auroc
-    if not any(_is_clear(change) for change in (auroc.total, auroc.case_mix, auroc.concept) if change):
+    if not any(_is_clear(change) for change in (auroc.total, auroc.concept) if change):
         return []
     if not (auroc.case_mix and auroc.concept):
         most_drifted = f", above all in {copy.shift.most_drifted}" if copy.shift.most_drifted else ""
@@ -178,13 +173,14 @@ def _decomposition(copy: FrozenCopy) -> list[str]:
     ]
 
 
-def finding(copy: FrozenCopy, checks: PerformanceChecks | None) -> list[str]:
+def finding(copy: FrozenCopy, checks: PerformanceChecks | None, *, with_predictors: bool = True) -> list[str]:
     """Return the main sentences on how one model's performance changed.
 
     `checks` holds what the study's answer says of the recommended algorithm, so that a disagreement can be explained.
     """
     text = [_discrimination(copy)]
-    if harmful := [row.name for row in copy.harmful_predictors]:
+    harmful = [row.name for row in copy.harmful_predictors]
+    if harmful and with_predictors:
         subject = "predictors most responsible are" if len(harmful) > 1 else "predictor most responsible is"
         text.append(f"The {subject} {first_named(harmful)}.")
     if checks and not copy.is_pick:
@@ -200,18 +196,6 @@ def details(copy: FrozenCopy) -> list[str]:
     if not copy.calibration_moved:
         text.append(_calibration(copy.calibration))
     return text
-
-
-def importance_to_both(predictor: PredictorImportance, pick: FrozenCopy, recommended: FrozenCopy) -> str:
-    """Return a sentence on how much AUROC a predictor contributed to each of two models, in each era."""
-    text = (
-        f"To {pick.name}, {predictor.name} had an importance of {predictor.reliance_before:z.3f} in the"
-        f" training era and {predictor.reliance_after:z.3f} on the latest patients"
-    )
-    other = recommended.predictor(predictor.name)
-    if not other:
-        return f"{text}. Its importance to {recommended.name} was not measured."
-    return f"{text}; to {recommended.name}, {other.reliance_before:z.3f} and {other.reliance_after:z.3f}."
 
 
 def _reliance_compared(pick: FrozenCopy, recommended: FrozenCopy) -> list[str]:

@@ -27,10 +27,7 @@ def would_more_cases_help(
         f" {label(metric)} by {signed(effects.from_doubling)}.",
     ]
     if effects.more_cases != "help":
-        text.append(
-            f"A gain under {exactly(WORTHWHILE_SHARE * margin)} counts as little, because even a second doubling would"
-            f" then leave the total below the {exactly(margin)} that is tolerated as a loss."
-        )
+        text.append(f"A gain under {exactly(WORTHWHILE_SHARE * margin)} counts as little.")
     return text
 
 

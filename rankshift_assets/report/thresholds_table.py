@@ -10,7 +10,7 @@ from rankshift_assets.report.cells import Table
 from rankshift_assets.report.clinical_sentences import chosen_alert, percent
 from rankshift_assets.report.small_groups import MASKED, alert_cells, joined, masking_note, per_thousand
 
-PREDICTIVE_VALUES = "PPV is the share of alerts that are true, and NPV the share of other cases without the outcome."
+PREDICTIVE_VALUES = "PPV and NPV are the positive and negative predictive values."
 NET_BENEFIT = "Net benefit per 1,000"
 DEFAULT = "default"
 """The mark of the threshold that a report describes where the study has chosen none."""

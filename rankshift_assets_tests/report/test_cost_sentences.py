@@ -11,10 +11,9 @@ def limited_by(cause, positives_needed=None):
     )
 
 
-def test_few_cases_are_blamed_only_if_more_would_settle_the_question():
-    assert "small number of later cases" in what_would_settle(limited_by("cases", 900), seeds=3)
+def test_more_cases_are_asked_for_only_if_they_would_settle_the_question():
     assert "about 900 later cases with the outcome in place of 300" in what_would_settle(limited_by("cases", 900), 3)
     hopeless = what_would_settle(limited_by("cases"), seeds=3)
-    assert "small number" not in hopeless
+    assert "later cases" not in hopeless
     assert "too close to what is tolerated" in hopeless
     assert "allowance for a trend" in what_would_settle(limited_by("trend"), seeds=3)

@@ -181,7 +181,7 @@ def section(model: EvaluatedModel) -> Section:
     text += _range_over_periods(model, alert)
     if not clinical.chosen_alerts:
         text.append("Which threshold is right is a clinical judgement: set yours with analysis.alert.")
-    caption = f"Net benefit on {patients}: outcomes caught, less the weighted false alerts. Higher is better."
+    caption = f"Net benefit on {patients}. Higher is better."
     figures = {"decision_curves": Drawing(caption, lambda: _draw_decision_curves(model, alert))}
     if any(len(curve.ppv) >= FEWEST_CURVE_POINTS for curve in clinical.curves):
         caption = f"ROC and precision-recall curves on {patients}, in steps of ten outcomes or more."

@@ -1,9 +1,7 @@
 """A report's methods text, written from the study's settings and its sections, and the section that shows the text."""
 
-from rankshift_assets.metrics import label
 from rankshift_assets.report.methods import clinical, cohort, designs, protocol, statistics, validation
 from rankshift_assets.report.methods.software import software
-from rankshift_assets.report.names import SPLITS
 from rankshift_assets.report.results import Comparison, StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import tuning
@@ -75,12 +73,7 @@ def section(results: StudyResults, other_sections: list[Section]) -> Section:
         return Section(
             TITLE, "The predictions were set against the outcomes. Nothing was trained.", paragraphs=paragraphs
         )
-    patients = "later patients" if comparison.verdict.periods else comparison.names.tested
-    other_split = SPLITS[comparison.ranking.target].lower()
-    answer = (
-        f"The {len(comparison.algorithms)} algorithms were ranked by {label(comparison.metric)} under a random split"
-        f" and a {other_split}, and selecting on a random split was judged on {patients}."
-    )
+    answer = "The methods are written for use in a paper."
     files = {
         "tripod": checklist(results, other_sections, TITLE),
         "tuning": tuning.cost_of_tuning(comparison),

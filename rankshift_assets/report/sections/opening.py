@@ -1,10 +1,13 @@
 """The first screen of a report: the full answer, and the glossary."""
 
+import re
+
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.metrics import STUDY_METRICS, heading
 from rankshift_assets.report.answer import Answer, AnswerPart
 from rankshift_assets.report.names import SPLITS, capital
 from rankshift_assets.report.results import Comparison, StudyResults
+from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import sensitivity
 from rankshift_assets.report.validation.headline import headline as validation_headline
 from rankshift_assets.report.validation.points import AUROC_OF_POINTS
@@ -34,8 +37,8 @@ def full_answer(recommendation: Answer, comparison: Comparison, validations: dic
     return recommendation.model_copy(update={"parts": parts})
 
 
-def terms(results: StudyResults) -> dict[str, str]:
-    """Return the glossary of a study's report: each technical term with its meaning."""
+def _all_terms(results: StudyResults) -> dict[str, str]:
+    """Return each technical term that this kind of study's report can use, with its meaning."""
     comparison = results.comparison
     if not comparison:
         if any(validation.model.is_probability for validation in (results.validation or {}).values()):
@@ -48,8 +51,9 @@ def terms(results: StudyResults) -> dict[str, str]:
         f" those that it is tested on. The main ones are the random split and the {other_split}.",
         "Era": "The split by time learns from the training era, tunes on the validation era, and tests on the test era:"
         " the latest patients.",
-        "Select": f"A design selects the algorithm that scores best on its {comparison.verdict.picked_on} cases.",
-        "Margin": "The largest loss that is tolerated. Each end of a loss's 90% interval holds with 95% confidence.",
+        "Select": f"A split selects the algorithm that scores best on its {comparison.verdict.picked_on} cases.",
+        "Margin": "The largest loss that is tolerated.",
+        "90% interval": "Each of its ends holds with 95% confidence.",
         "Conservative interval": "One that is wider than a 95% interval, to allow for the luck of a random split.",
         "Seed": "One run of the training. Runs differ by chance, so a score is the mean of all that were made.",
     }
@@ -58,3 +62,22 @@ def terms(results: StudyResults) -> dict[str, str]:
     if not comparison.verdict.periods:
         del glossary["Era"]
     return glossary | COMMON_TERMS
+
+
+def terms(results: StudyResults, sections: list[Section]) -> dict[str, str]:
+    """Return a report's glossary: the technical terms that its answer and `sections` use, each with its meaning.
+
+    An entry such as "Case, positive" is kept if any of its terms starts a word. The entry on brackets is always kept.
+    """
+    answer = results.answer
+    text = " ".join([*answer.paragraphs, answer.table.words, *(section.words for section in sections)])
+    return {
+        entry: meaning
+        for entry, meaning in _all_terms(results).items()
+        if entry == "Brackets" or any(_is_used(term, text) for term in entry.split(", "))
+    }
+
+
+def _is_used(term: str, text: str) -> bool:
+    """Return whether `text` has a word that starts like `term`, as "recalibrating" does for "Recalibrate"."""
+    return bool(re.search(rf"\b{re.escape(term.removesuffix('e'))}", text, re.IGNORECASE))

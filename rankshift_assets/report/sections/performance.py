@@ -12,7 +12,7 @@ from rankshift_assets.analysis.shift.relative_change import RelativeChanges
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import label
 from rankshift_assets.report.cells import CHANGE, Number, Table
-from rankshift_assets.report.differences import change_in_words
+from rankshift_assets.report.differences import change_in_brief
 from rankshift_assets.report.names import DisplayNames, proper
 from rankshift_assets.report.results import Comparison
 from rankshift_assets.report.section import Drawing
@@ -126,7 +126,7 @@ def _average_change(comparison: Comparison, metric: str, subject: str) -> list[s
     A second sentence gives the effect of the smaller training set, if that effect is a notable part of the change.
     """
     average = comparison.recommendation.average_change[metric]
-    text = [f"{subject} {change_in_words(average)}."]
+    text = [f"{subject} {change_in_brief(average)}."]
     if average.from_size and average.direction != "unclear":
         is_notable = abs(average.from_size.estimate) >= NOTABLE_SHARE * abs(average.change.estimate)
         if is_notable:
@@ -139,8 +139,9 @@ def _average_change(comparison: Comparison, metric: str, subject: str) -> list[s
 def sentences(comparison: Comparison) -> list[str]:
     """Return sentences on how the algorithms' mean AUROC and AUPRC changed from the random split to the other split."""
     opening = f"From patients held out at random to {comparison.names.tested}, the algorithms' mean AUROC"
-    prevalence = comparison.adjustment.reference_prevalence
-    at_reference = f"Their mean prevalence-adjusted AUPRC (at {prevalence:.1%}; the table below is not adjusted)"
+    at_reference = "Their mean prevalence-adjusted AUPRC"
+    if comparison.recommendation.average_change["auprc_at_reference"].direction != "unclear":
+        at_reference += f" (at {comparison.adjustment.reference_prevalence:.1%}; the table below is not adjusted)"
     return [
         *_average_change(comparison, "auroc", opening),
         *_average_change(comparison, "auprc_at_reference", at_reference),

@@ -51,25 +51,14 @@ def _fall_without_a_warning(findings: Findings) -> list[str]:
 
 
 def _basis_of_the_recommendation(findings: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
-    """Return sentences on what the key figures were measured on, and on what else the recommendation rests on."""
-    text = [
-        f"The key figures were measured on {names.tested}. Those patients also helped to choose the algorithm, which"
-        " flatters the figures a little."
-    ]
+    """Return sentences on why the key figures are optimistic, and on which patients the recommendation rests."""
+    text = [f"The key figures are a little optimistic, because {names.tested} also helped to choose the algorithm."]
     if verdict.periods > 1:
         weight = verdict.by_period[-1].weight
-        text.append(
-            f"The algorithm was chosen by its mean score over {verdict.periods} later periods, of which the latest has"
-            f" {weight:.0%} of the weight."
-        )
+        text.append(f"Of the {verdict.periods} periods behind that choice, the latest has {weight:.0%} of the weight.")
     elif not verdict.periods:
-        text.append("The algorithm was chosen by the mean of its separate scores at the unseen sites.")
-    if size := findings.training_size:
-        at_most = "at most " if verdict.periods > 1 else ""
-        text.append(
-            f"For that choice alone, the scores were adjusted from {at_most}{size.tested:,} training cases to the"
-            f" {size.export:,} that an exported model learns from."
-        )
+        adjusted = ", adjusted to an exported model's training size" if findings.training_size else ""
+        text.append(f"The algorithm was chosen by the mean of its separate scores at the unseen sites{adjusted}.")
     return text
 
 

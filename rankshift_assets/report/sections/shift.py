@@ -11,15 +11,8 @@ from rankshift_assets.report.cells import PERCENT, Number, Table
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import MOST_NAMED, not_worked_out, told_apart
-from rankshift_assets.report.shift_sentences import (
-    FrozenCopy,
-    details,
-    finding,
-    importance_to_both,
-    whose_scores,
-    why_behind,
-)
+from rankshift_assets.report.sentences import not_worked_out, told_apart
+from rankshift_assets.report.shift_sentences import FrozenCopy, details, finding, whose_scores, why_behind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +26,6 @@ METHODS = (
     " Namkoong and Yadlowsky), with weights from a cross-fitted classifier of the era."
 )
 PICK_METHODS = "The algorithm that random splits selected most often was examined in the same way."
-HOW_TO_COMPARE = "A predictor's importance is the AUROC that is lost when it is shuffled. Below zero, it misleads."
 
 
 def _components_row(score: str, components: ShiftComponents, form: str) -> Json:
@@ -155,12 +147,10 @@ def section(
     sentences = details(copies[0])
     paragraphs = []
     if pick_copy and recommended_copy:
-        answer += finding(recommended_copy, checks)
+        # `why_behind` names the predictors that harmed the pick.
+        answer = [*finding(pick_copy, checks, with_predictors=False), *finding(recommended_copy, checks)]
         sentences = why_behind(pick_copy, recommended_copy)
         paragraphs = [f"{proper.heading(copy.shift.algorithm)}: {' '.join(details(copy))}" for copy in copies]
-        if harmful := pick_copy.harmful_predictors[:MOST_NAMED]:
-            comparisons = [importance_to_both(predictor, pick_copy, recommended_copy) for predictor in harmful]
-            paragraphs.append(" ".join([HOW_TO_COMPARE, *comparisons]))
     for analysis in failed:
         answer.append(f"{proper.heading(analysis.algorithm)} was left out. {not_worked_out(analysis)}")
 

@@ -68,13 +68,6 @@ def _length_of_delay(updating: Updating) -> str:
     return f"a delay of {updating.delay:g}, in the units of the study's time"
 
 
-def _delay(updating: Updating) -> str:
-    """Return a sentence on how long after a case its outcome was assumed to be available for updating."""
-    if not updating.delay:
-        return "Outcomes were assumed to be known at once, which favours updating (see analysis.outcome_delay)."
-    return f"Each outcome was assumed to be known after {_length_of_delay(updating)}."
-
-
 def _gain(never: Strategy, advised: Strategy) -> str:
     """Return a sentence on how much updating lowers the Brier score: in percent, unless that score is close to zero."""
     brier = never.brier.estimate
@@ -104,18 +97,21 @@ def _sentences(updating: Updating, never: Strategy, advised: Strategy) -> list[s
             f"{opening} in the last period its risks were too {direction}. An update cannot follow a change before its"
             " outcomes are known, so recalibrate on the latest patients before use."
         )
-    if len(updating.periods) > 1:
-        text.append(f"The model was updated before each of {len(updating.periods)} periods of the test era.")
-    else:
-        text.append("The model was updated once, before the test era.")
     tried = {row.strategy for row in updating.strategies}
     if not_tried := [PHRASES[strategy] for strategy in STRATEGIES if strategy not in tried]:
         text.append(f"There were too few cases to try {listed(not_tried, 'or')}.")
-    return [*text, _delay(updating)]
+    if not updating.delay:
+        text.append("Outcomes were assumed to be known at once, which favours updating (see analysis.outcome_delay).")
+    return text
 
 
 def _strategy_cell(row: Strategy) -> Named:
     return Named(row.strategy, LABELS[row.strategy])
+
+
+def _gap_cell(row: Strategy) -> Number:
+    """Return a strategy's gap to the best Brier score, with at least the four decimals of the gain beside it."""
+    return differences.gap_cell(row.regret, 0, least_decimals=4) if row.regret.upper else Number(0, "g")
 
 
 def _gains_table(updating: Updating, never: Strategy) -> Table:
@@ -130,7 +126,7 @@ def _gains_table(updating: Updating, never: Strategy) -> Table:
             {
                 "Strategy": _strategy_cell(row),
                 "Gain in Brier score": Number(0, "g") if row is never else differences.signed_cell(row.gain),
-                "Gap to the best": differences.gap_cell(row.regret, 0) if row.regret.upper else Number(0, "g"),
+                "Gap to the best": _gap_cell(row),
                 "Change in AUROC": Number(row.auroc.estimate - never.auroc.estimate, "+z.3f"),
                 "Change in O/E": Number(ratio_change, "+z.2f"),
                 "Advice": advice,

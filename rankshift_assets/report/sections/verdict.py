@@ -62,8 +62,12 @@ def _pooled_scores(selection: VerdictFindings) -> Table:
         row["Advice"] = row.pop("Advice")
         for design, chance in chances_by_design.items():
             row[f"Selected, {design_cell(design).text.lower()}"] = Number(chance[result.algorithm], ".0%")
+    findings = selection.findings
     note = "The gaps have 90% intervals. The last columns say how often each kind of split selects the algorithm."
-    if selection.verdict.periods > 1:
+    if size := findings.training_size:
+        at_most = "at most " if selection.verdict.periods > 1 else ""
+        note += f" The adjustment is from {at_most}{size.tested:,} training cases to {size.export:,}."
+    if any(result.behind_in_test_era and result.regret.lower <= 0 for result in findings.algorithms):
         note += " An algorithm also counts as clearly worse if it is so in the latest period alone."
     return replace(table, note=note)
 
@@ -107,17 +111,11 @@ def _by_metric(selection: VerdictFindings) -> Table:
 
 
 def basis_of_the_cost(verdict: Verdict) -> str:
-    """Return sentences on why a design's cost is not simply each algorithm's chance times its gap in the table."""
-    if verdict.random_splits > 1:
-        basis = "the random splits selected on some of the later patients, and the loss is corrected for that overlap."
-    else:
-        basis = (
-            "the random split selected on some of the later patients, and the loss is measured without those patients."
-            " Among the remaining patients the gaps differ, and another algorithm can even come first."
-        )
-    return (
-        f"The loss need not equal the mean of the table's gaps, weighted by the chances of selection, because {basis}"
-    )
+    """Return a sentence on what the loss averages, and why it is not just each algorithm's chance times its gap."""
+    basis = "but is corrected for patients who were used both to select and to test"
+    if verdict.random_splits == 1:
+        basis = "but measures the gaps again without the patients who were used to select"
+    return f"That loss averages the table's gaps over the random selections, {basis}."
 
 
 def section(comparison: Comparison, study: StudySummary) -> Section | None:
@@ -129,9 +127,7 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
     return Section(
         TITLE,
         finding,
-        text,
-        paragraphs=[basis_of_the_cost(verdict)],
-        paragraphs_title="How the loss relates to the table",
+        [basis_of_the_cost(verdict), *text],
         tables={"pooled_scores": _pooled_scores(comparison.selection), "by_period": _by_period(comparison, study)},
         files={"verdicts": _by_metric(comparison.selection)},
     )

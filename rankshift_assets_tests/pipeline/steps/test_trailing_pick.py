@@ -95,7 +95,7 @@ def test_a_pick_that_did_not_fall_has_no_predictor_blamed():
 def test_a_predictor_that_was_screened_out_for_the_recommended_model_is_not_compared():
     other = STEADY.model_copy(update={"predictors": []})
     assert "MLP" not in why(FALLEN, other)
-    assert shift.section(other, pick=FALLEN).paragraphs[-1].endswith("Its importance to MLP was not measured.")
+    assert shift.section(other, pick=FALLEN).sentences[-1] == "It relied on lactate, which stopped working."
 
 
 def test_one_failed_fit_leaves_the_other_explained_and_too_few_cases_are_said_once():

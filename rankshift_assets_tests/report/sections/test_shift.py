@@ -33,6 +33,16 @@ def test_the_shift_makes_one_comparison_and_explains_a_fall_elsewhere_that_it_do
     assert "random split" not in text_of(shift.section(frozen(-0.08), checks_with(0.83, "fell")))
 
 
+def test_a_change_that_is_not_clear_keeps_its_interval_and_is_split_only_for_a_concept_shift():
+    def told(case_mix, concept):
+        parts = {"case_mix": around(case_mix), "concept": around(concept)}
+        return text_of(shift.section(Shift(**dict(frozen(case_mix + concept)) | parts)))
+
+    assert "to the latest patients: +0.015 (95% interval -0.005 to +0.035)." in told(0.03, -0.015)
+    assert "mix of patients" not in told(0.03, -0.015)
+    assert "two opposing parts" in told(0.05, -0.05)
+
+
 def test_periods_within_one_month_are_told_apart():
     table = shift.section(frozen(0), eras={"train": "2020-03-01 to 2020-03-09", "test": "x"}).files["shift_periods"]
     assert [row[0] for row in table.text] == ["2020-03-01 to 2020-03-09", "2020-03, part 1", "2020-03, part 2"]

@@ -8,5 +8,5 @@ from rankshift_assets.report.sections.verdict import basis_of_the_cost
 def test_the_cost_says_on_which_patients_it_rests():
     of_one_split = basis_of_the_cost(SimpleNamespace(random_splits=1))
     of_several = basis_of_the_cost(SimpleNamespace(random_splits=5))
-    assert "the loss is measured without those patients" in of_one_split
-    assert "corrected for that overlap" in of_several
+    assert "without the patients who were used to select" in of_one_split
+    assert "corrected for patients who were used both" in of_several
