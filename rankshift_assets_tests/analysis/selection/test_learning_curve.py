@@ -9,6 +9,8 @@ from sklearn.metrics import roc_auc_score
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves, worth_of
+from rankshift_assets.report.names import names_in
+from rankshift_assets.report.size_sentences import would_more_cases_help
 from rankshift_assets_tests.analysis.planted import complete, judge
 from rankshift_assets_tests.analysis.planted_answers import answer, kinds, text
 
@@ -92,7 +94,10 @@ def test_a_short_past_rules_out_no_algorithm_and_blames_no_design(crossing):
         "Training on 2,000 cases in place of the random split's 7,000 would by itself change that score by -0.06"
         in text(advice)
     )
-    assert "More cases would still help hungry." in text(advice)
+    finding, _ = would_more_cases_help(
+        advice.training_size, "hungry", "auroc", names_in(advice, verdict), verdict.margin
+    )
+    assert finding == "More cases would still help hungry."
 
 
 def test_without_the_training_sizes_the_short_past_decides_and_nothing_is_said_of_size(crossing):
