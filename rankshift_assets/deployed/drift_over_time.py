@@ -96,7 +96,7 @@ def _stretch_gone_missing(drift: BatchDrift, timeline: Timeline, checks: InputCh
 
 
 def _looks_rescaled(drift: BatchDrift) -> bool:
-    """Return whether most of a numeric predictor's values are unusual, or many lie far outside the training range."""
+    """Return whether a large share of a numeric predictor's values are unusual, or many lie far outside training."""
     is_mixed = np.count_nonzero(drift.extreme) >= max(SMALLEST_COUNT, MOST_EXTREME * drift.known)
     return drift.profile.levels is None and bool(is_mixed or drift.is_recoded(BEYOND_DOUBT))
 

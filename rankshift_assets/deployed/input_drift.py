@@ -22,6 +22,7 @@ from rankshift_assets.sources.units import find_unit_change, is_vouched
 MOST_NAMED = 10
 SELDOM_MISSING = 0.9
 """A case is flagged for lacking a predictor if at least this share of the training cases had a value."""
+MANY_UNUSUAL = "Too many values are outside the usual range of training, so a unit may have changed"
 
 
 def _normalised(text: pd.Series) -> pd.Series:
@@ -76,6 +77,13 @@ def renamed_signals(new: NewCases, learnt: FittedSchema, profiles: list[Training
     ]
 
 
+def _unusual_count(drift: BatchDrift) -> str:
+    """Return words such as "60 of 155 outside 4 to 550". A categorical predictor has no range, and gets "60 of 155"."""
+    count = f"{np.count_nonzero(drift.unusual):,} of {drift.known:,}"
+    usual = drift.profile.usual
+    return f"{count} outside {usual[0]:.4g} to {usual[1]:.4g}" if usual else count
+
+
 def reasons_to_refuse(drifts: list[BatchDrift], coded: Collection[str] = ()) -> list[str]:
     """Return error messages for predictors whose new values suggest another unit, other codes or a lost column.
 
@@ -89,15 +97,14 @@ def reasons_to_refuse(drifts: list[BatchDrift], coded: Collection[str] = ()) -> 
         profile = drift.profile
         if profile.predictor in coded:
             continue
-        count = f"{np.count_nonzero(drift.unusual):,} of {drift.known:,}"
         if drift.has_vanished:
             vanished[profile.predictor] = f"{profile.known:.0%} in training"
         elif drift.is_recoded(BEYOND_DOUBT) and profile.usual:
-            changed_units[profile.predictor] = f"{count} outside {profile.usual[0]:.4g} to {profile.usual[1]:.4g}"
+            changed_units[profile.predictor] = _unusual_count(drift)
         elif drift.is_recoded(BEYOND_DOUBT):
-            changed_codes[profile.predictor] = count
+            changed_codes[profile.predictor] = _unusual_count(drift)
     return [
-        *_listed("Most values are outside those of training, so a unit may have changed", changed_units),
+        *_listed(MANY_UNUSUAL, changed_units),
         *_listed("Many cases have a category that training did not see, so the codes may have changed", changed_codes),
         *_listed("Next to no case has a value", vanished),
     ]
@@ -182,14 +189,19 @@ def drift_warnings(drifts: list[BatchDrift], codes: dict[str, SuspectedCode] | N
     """
     codes = codes or {}
     unknown_categories = {}
+    unusual_values = {}
     extreme_values = {}
     changed_coverage = {}
     for drift in drifts:
         profile = drift.profile
-        count = int(np.count_nonzero(drift.unusual if drift.is_recoded(NO_CHANCE) else drift.extreme))
+        count = int(np.count_nonzero(drift.extreme))
+        are_many = drift.has_shifted or drift.is_recoded(NO_CHANCE)
         if profile.predictor in codes:
             count = max(count - codes[profile.predictor].count, 0)
-        if count and profile.levels is None:
+            are_many = drift.is_recoded(NO_CHANCE) and not codes[profile.predictor].is_grave
+        if are_many and profile.usual and (drift.unusual & ~drift.extreme).any():
+            unusual_values[profile.predictor] = _unusual_count(drift)
+        elif count and profile.levels is None:
             extreme_values[profile.predictor] = f"{count:,}"
         elif count:
             unknown_categories[profile.predictor] = f"{count:,}"
@@ -199,6 +211,7 @@ def drift_warnings(drifts: list[BatchDrift], codes: dict[str, SuspectedCode] | N
     return [
         *code_messages(codes),
         *_listed("Cases with a category that training did not see, or saw too rarely to learn", unknown_categories),
+        *_listed(MANY_UNUSUAL, unusual_values),
         *_listed("Cases with a value far outside training, where a unit may have changed", extreme_values),
         *_listed("The share of cases that have a value has changed", changed_coverage),
         *_nearly_empty(drifts),

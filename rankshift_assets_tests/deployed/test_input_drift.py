@@ -129,3 +129,47 @@ def test_a_value_that_training_often_lacked_is_flagged_only_in_a_nearly_empty_ca
     cases.loc[[2, 3], "age"] = np.nan
     flags = row_flags(compared(cases, profiles(training, np.arange(5000))), [], len(cases))
     assert list(flags) == ["", "", "missing: age", "missing: age; missing: urea"]
+
+
+def admissions(count, rng, sicker=0.0):
+    """Return skewed and symmetric predictors, each of which is worse by `sicker` standard deviations."""
+    crp, troponin, pressure = rng.normal(sicker, 1, (3, count))
+    skewed = {"crp": np.exp(4 + 1.15 * crp).round().clip(1, 550), "troponin": np.exp(2 + 1.3 * troponin).clip(5)}
+    return pd.DataFrame(skewed | {"pressure": 125 - 20 * pressure})
+
+
+ADMITTED = profiles(admissions(4000, np.random.default_rng(0)), np.arange(4000))
+
+
+@pytest.mark.parametrize(("name", "factor"), [("crp", 0.1), ("crp", 8), ("troponin", 12)])
+def test_a_skewed_predictor_in_another_unit_is_refused_although_most_values_stay_in_range(name, factor):
+    cases = admissions(300, np.random.default_rng(1))
+    cases[name] *= factor
+    drifts = compared(cases, ADMITTED)
+    assert max(drift.unusual.mean() for drift in drifts) < 0.5
+    (reason,) = reasons_to_refuse(drifts)
+    assert f"a unit may have changed: {name} (" in reason
+    assert [drift.profile.predictor for drift in drifts if drift.summary().finding == "recoded"] == [name]
+
+
+def test_a_lesser_excess_of_unusual_values_brings_a_warning():
+    cases = admissions(300, np.random.default_rng(1))
+    cases["crp"] /= 4
+    drifts = compared(cases, ADMITTED)[:1]
+    low, high = ADMITTED[0].usual
+    assert reasons_to_refuse(drifts) == []
+    (warning,) = drift_warnings(drifts)
+    assert f"crp ({(~cases['crp'].between(low, high)).sum()} of 300 outside" in warning
+
+
+@pytest.mark.parametrize(("sicker", "most_refused"), [(0, 0), (0.5, 0), (1, 0.01)])
+def test_sound_batches_of_sicker_patients_are_not_refused(sicker, most_refused):
+    rng = np.random.default_rng(2)
+    batches = [compared(admissions(size, rng, sicker), ADMITTED) for size in [5, 20, 50, 150, 1000] * 200]
+    assert np.mean([bool(reasons_to_refuse(batch)) for batch in batches]) <= most_refused
+    if not sicker:
+        assert np.mean(["Too many" in " ".join(drift_warnings(batch)) for batch in batches]) < 0.005
+
+
+def test_a_rare_flag_that_became_common_is_not_refused():
+    assert reasons_to_refuse(compared(NEW.assign(rare=(NEW.index % 3 == 0) * 1.0), USUAL)) == []

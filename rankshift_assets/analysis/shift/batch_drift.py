@@ -34,6 +34,10 @@ NEXT_TO_ALL = 0.99
 """A predictor counts as always known in training if at least this share of the training cases had a value."""
 LEAST_EXCESS = 0.05
 """A predictor has shifted if its share of unusual values exceeds the share in training by more than this much."""
+ONE_SIDED_EXCESS = 0.2
+"""A number seems to have another unit if its share of values on one side of the usual range exceeds the share of
+unusual values in training by more than this much. A skewed predictor's range is so wide that a tenfold change leaves
+most values inside. Patients who are sicker by a whole standard deviation put about 9% on one side."""
 MOST_OF_THE_EXTREME = 0.8
 """A value that is no common code for missing is taken for one only if it makes up this share of the extreme values."""
 
@@ -179,13 +183,13 @@ class BatchDrift:
         shown = [f"{code:.15g}" for code in codes if is_common_code and counts[code] >= MIN_SENTINEL_COUNT]
         return SuspectedCode(count, shown, is_grave=count > (self.profile.tolerated + LEAST_EXCESS) * self.known)
 
-    def _is_more_unusual(self, least: float, level: float) -> bool:
-        """Return whether the batch has clearly more unusual values of the predictor than the training cases had.
+    def _are_too_many(self, unusual: np.ndarray, least: float, level: float) -> bool:
+        """Return whether the values flagged as `unusual` are clearly more than the training cases' unusual values.
 
         Their share of the known values must exceed `least`, and must exceed the share in training by a one-sided
         binomial test at the significance `level`.
         """
-        count = int(np.count_nonzero(self.unusual))
+        count = int(np.count_nonzero(unusual))
         if count <= least * self.known:
             return False
         return are_too_few(self.known - count, self.known, 1 - self.profile.tolerated, level)
@@ -193,7 +197,7 @@ class BatchDrift:
     @property
     def has_shifted(self) -> bool:
         """Whether the batch has materially more unusual values than the training cases had, beyond any doubt."""
-        return self._is_more_unusual(self.profile.tolerated + LEAST_EXCESS, BEYOND_DOUBT)
+        return self._are_too_many(self.unusual, self.profile.tolerated + LEAST_EXCESS, BEYOND_DOUBT)
 
     def _finding(self) -> Finding | None:
         """Return the first of `vanished`, `recoded`, `coverage` and `shifted` that applies to the predictor, or None.
@@ -226,12 +230,23 @@ class BatchDrift:
     def is_recoded(self, level: float) -> bool:
         """Return whether so many values are unusual that the predictor's unit or codes seem to have changed.
 
-        For a number, most values must be unusual. For categories, the share of unknown ones must be sharply higher than
-        in training. In both cases the excess must be significant at `level`.
+        For a number, most values must be unusual, or a large share must lie on one side of the usual range. For
+        categories, the share of unknown ones must be sharply higher than in training. The excess must always be
+        significant at `level`.
         """
-        is_number = self.profile.levels is None
-        least_share = 0.5 if is_number else self.profile.tolerated + SHARP_CHANGE
-        return self._is_more_unusual(least_share, level)
+        profile = self.profile
+        if profile.levels is not None:
+            return self._are_too_many(self.unusual, profile.tolerated + SHARP_CHANGE, level)
+        if self._are_too_many(self.unusual, 0.5, level):
+            return True
+        if profile.usual is None or not self.unusual.any():
+            return False
+        low, high = profile.usual
+        if low == high:
+            # A rare flag's usual range is a single value, and a flag that has become more common has no other unit.
+            return False
+        least_share = profile.tolerated + ONE_SIDED_EXCESS
+        return any(self._are_too_many(side, least_share, level) for side in (self.values < low, self.values > high))
 
 
 class TrainingProfile(Result):
