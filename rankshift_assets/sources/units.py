@@ -42,19 +42,19 @@ class UnitChange:
     """A sudden jump in a variable's values that looks like a change of unit."""
 
     time: pd.Timestamp | float
-    """The first time with the new unit."""
+    """The estimated first time with the new unit."""
     before: float
-    """The median shortly before the jump, to two significant digits."""
+    """The median of the non-zero values before the jump, since any earlier jump, to two significant digits."""
     after: float
-    """The median shortly after the jump, to two significant digits.
+    """The median of the non-zero values after the jump, until any jump back, to two significant digits.
 
     The ratio of the two medians is not always the conversion factor, as Celsius and Fahrenheit show.
     """
 
     @property
     def in_words(self) -> str:
-        when = f"on {self.time:%Y-%m-%d}" if isinstance(self.time, pd.Timestamp) else f"at {self.time:.12g}"
-        return f"steps from a median of about {self.before:.12g} to about {self.after:.12g} {when}"
+        when = f"{self.time:%Y-%m-%d}" if isinstance(self.time, pd.Timestamp) else f"{self.time:.12g}"
+        return f"steps from a median of about {self.before:.12g} to about {self.after:.12g} around {when}"
 
 
 def _spread(logs: np.ndarray) -> float:
@@ -105,6 +105,19 @@ def _is_otherwise_steady(logs: np.ndarray, levels: np.ndarray, stretch: int) -> 
     return len(stretches) < 3 or bool(np.median(distances) <= np.median([_spread(part) for part in stretches]))
 
 
+def _median_of_side(values: np.ndarray, level: float, other_level: float) -> float:
+    """Return the median, to two significant digits, of the `values` on one side of a jump, which start at the jump.
+
+    The levels are the median log values next to the jump, on this side and on the other. If the values return to the
+    other level, as when a unit was changed back, those after the return are left out.
+    """
+    leaning = (np.log(np.abs(values)) - (level + other_level) / 2) * np.sign(level - other_level)
+    end = int(np.cumsum(leaning).argmax()) + 1
+    if len(values) - end >= FEWEST_CASES:
+        values = values[:end]
+    return float(f"{np.median(values):.2g}")
+
+
 def find_unit_change(values: pd.Series, time: pd.Series) -> UnitChange | None:
     """Return the largest sudden jump of the values over time, if it looks like a change of unit, or else None.
 
@@ -124,9 +137,10 @@ def find_unit_change(values: pd.Series, time: pd.Series) -> UnitChange | None:
     levels = np.array([np.median(before), np.median(after)])
     if not (_is_rescaling(before, after) and _is_otherwise_steady(logs, levels, stretch)):
         return None
-    median_before = known["value"].iloc[start:middle].median()
-    median_after = known["value"].iloc[middle:end].median()
-    return UnitChange(known["time"].iloc[middle], float(f"{median_before:.2g}"), float(f"{median_after:.2g}"))
+    in_order = known["value"].to_numpy(float)
+    median_before = _median_of_side(in_order[:middle][::-1], levels[0], levels[1])
+    median_after = _median_of_side(in_order[middle:], levels[1], levels[0])
+    return UnitChange(known["time"].iloc[middle], median_before, median_after)
 
 
 def refuse_unit_change(subject: str, values: pd.Series, time: pd.Series, hint: str) -> None:

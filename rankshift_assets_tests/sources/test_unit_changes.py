@@ -43,7 +43,7 @@ def test_a_predictor_in_two_units_is_refused_until_it_is_converted_or_vouched_fo
     grams = drawn(13, 0.13)
     cases = CASES.assign(hb=grams.mask(IS_LATER, 10 * grams))
     with pytest.raises(
-        InputError, match=r"'hb' steps from a median of about 13 to about 130 on 2017-06-01.*'same_unit'"
+        InputError, match=r"'hb' steps from a median of about 13 to about 130 around 2017-06-01.*'same_unit'"
     ):
         features(tmp_path, cases, predictors=["hb"])
     converted = features(tmp_path, cases, predictors=["hb"], derive={"hb": "if(year >= '2017-06-01', hb / 10, hb)"})
@@ -54,13 +54,23 @@ def test_a_predictor_in_two_units_is_refused_until_it_is_converted_or_vouched_fo
 def test_a_change_to_fahrenheit_is_not_given_as_a_factor():
     celsius = drawn(36.9, 0.003)
     change = find_unit_change(celsius.mask(IS_LATER, 1.8 * celsius + 32), DAYS)
-    assert change.in_words == "steps from a median of about 37 to about 98 on 2017-06-01"
+    assert change.in_words == "steps from a median of about 37 to about 98 around 2017-06-01"
 
 
 def test_a_signal_in_two_units(tmp_path):
     value = drawn(1, 0.3) * np.where(IS_LATER, 88.4, 1)
     pd.DataFrame({"id": CASES["id"], "what": "creatinine", "hour": 1, "value": value}).to_csv(tmp_path / "long.csv")
-    with pytest.raises(InputError, match=r"'creatinine' steps from a median of about \S+ to about \d+ on 2017-06-01"):
+    with pytest.raises(
+        InputError, match=r"'creatinine' steps from a median of about \S+ to about \d+ around 2017-06-01"
+    ):
         features(tmp_path, CASES, measurements=LONG)
     vouched = features(tmp_path, CASES, measurements=LONG, same_unit=["creatinine"])
     np.testing.assert_allclose(vouched["creatinine_max"], value)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_medians_are_those_of_all_the_values_on_each_side(seed):
+    crp = drawn(55, 0.8, seed) * np.where(IS_LATER, 0.1, 1)
+    change = find_unit_change(crp, DAYS)
+    medians = crp.groupby(DAYS.ge(change.time)).median()
+    assert [change.before, change.after] == [float(f"{median:.2g}") for median in medians]

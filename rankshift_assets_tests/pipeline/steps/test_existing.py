@@ -64,7 +64,7 @@ def test_a_change_of_unit_in_some_of_the_cases(exported_model, tmp_path, is_on_o
     cases["year"] += is_changed & is_on_one_date
     warnings = [caution.in_full for caution in cautions("model", validated(tmp_path, cases, model=exported_model))]
     assert warnings[0].startswith("The values of age look as if their unit")
-    assert bool(re.search("'age' steps from .* at 2021", warnings[0])) == is_on_one_date
+    assert bool(re.search("'age' steps from .* around 2021", warnings[0])) == is_on_one_date
     assert "narrower mix" not in " ".join(warnings)
     with pytest.raises(InputError, match=r"age look as if their unit.*--accept-drift"):
         recalibrate(exported_model, tmp_path / "new.csv", tmp_path / "child")

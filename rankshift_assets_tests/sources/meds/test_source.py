@@ -202,6 +202,6 @@ def test_a_code_in_two_units_is_refused_until_it_is_vouched_for(tmp_path):
     labels = pd.DataFrame({"subject_id": range(200), "prediction_time": times, "boolean_value": [True, False] * 100})
     events = pd.DataFrame({"subject_id": range(200), "time": times, "code": "hb", "numeric_value": values})
     write_meds(tmp_path, events, labels)
-    with pytest.raises(InputError, match=rf"'hb' steps from .* on {times[100]:%Y-%m-%d}"):
+    with pytest.raises(InputError, match=rf"'hb' steps from .* around {times[100]:%Y-%m-%d}"):
         study(tmp_path).features()
     np.testing.assert_allclose(study(tmp_path, same_unit=["hb"]).features()["hb_last"], values, rtol=1e-6)
