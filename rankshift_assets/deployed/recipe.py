@@ -46,6 +46,10 @@ NO_PROBABILITIES = (
     "The model was trained with class weights and has not been recalibrated, so its risks are too high and are no"
     " probabilities. Use them only to rank cases, or correct them with `rankshift recalibrate`."
 )
+MAY_ONLY_LOOK_TOO_HIGH = (
+    "Check that outcomes are still fully recorded. Right risks look too high if outcomes go unrecorded, or if alerts"
+    " prevent them."
+)
 
 
 class UserClass(Result):
@@ -131,6 +135,8 @@ class RecalibrationRecord(Result):
     """
     lacking: list[str] | None = omitted_if_none()
     """The model's inputs that the cases lacked, if they lacked any."""
+    lowered_risks: bool | None = omitted_if_none()
+    """True if the earlier risks were materially too high on these cases, on average."""
     alerts_before: AlertLoad | None = omitted_if_none()
     """The alerts that the model raised on the cases before it was recalibrated, or None if it had no threshold."""
     alerts_after: AlertLoad | None = omitted_if_none()

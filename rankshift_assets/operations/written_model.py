@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from rankshift_assets.deployed.recipe import CARD, Recipe
+from rankshift_assets.deployed.recipe import CARD, MAY_ONLY_LOOK_TOO_HIGH, Recipe
 from rankshift_assets.report.card.alert_change import alert_change
 from rankshift_assets.report.card.status import status
 
@@ -36,13 +36,17 @@ class WrittenModel:
     @classmethod
     def recalibrated(cls, recipe: Recipe, to: Path) -> "WrittenModel":
         """Return the description of the model that `recalibrate` has written to `to`."""
-        line = recipe.recalibrations[-1].line
+        record = recipe.recalibrations[-1]
+        line = record.line
         correction = f"The new log odds are {line.intercept:+.3f} + {line.slope:.3f} times the old ones."
         paragraphs = [" ".join([correction, *status(recipe)])]
         if alerts := alert_change(recipe):
             paragraphs.append(alerts)
         paragraphs.append(f"Read {to / CARD}. Validate it on cases that did not recalibrate it.")
-        return cls(to.absolute(), recipe.algorithm, "\n".join(paragraphs), recipe.warnings)
+        warnings = list(recipe.warnings)
+        if record.lowered_risks:
+            warnings.append(f"The risks were lowered. {MAY_ONLY_LOOK_TOO_HIGH}")
+        return cls(to.absolute(), recipe.algorithm, "\n".join(paragraphs), warnings)
 
     @property
     def card(self) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from rankshift_assets.analysis.clinical.alerts import ConfusionTable, aim_of, threshold_for
+from rankshift_assets.analysis.clinical.calibration import RISKS_OFF
 from rankshift_assets.analysis.monitoring.stream import scores_with_new_outcomes
 from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED
 from rankshift_assets.analysis.shift.recalibration import Recalibration
@@ -128,9 +129,12 @@ def _record(line: Recalibration, scored: ScoredCases) -> RecalibrationRecord:
     """
     cases = scored.rows
     has_times = "time" in cases
+    observed = cases["weight"] @ cases["outcome"]
+    expected = cases["weight"] @ cases["risk"]
     record = RecalibrationRecord(
         line=line,
         cases=len(cases),
+        lowered_risks=True if expected > RISKS_OFF[1] * observed else None,
         period=period_in_words(cases) if has_times else None,
         lacking=[lacking.name for lacking in scored.facts.lacking] if scored.facts.lacking else None,
     )

@@ -66,8 +66,26 @@ def _early_signs(validation: ModelValidation) -> list[str]:
     return [f"The latest cases suggest that {FAULTS[kind]}, but they are too few to be sure." for kind in kinds]
 
 
-def _why_not_monitored(validation: ModelValidation) -> str:
-    return "no case is left to judge it on" if validation.cases == 0 else "too few outcomes are known"
+def _without_a_change(validation: ModelValidation, up_to: str = "") -> str:
+    """Return the reply, with its reason, on whether a model has changed if no change was detected.
+
+    `up_to` holds the words, such as " up to 2024-03-01", for the end of the time that was searched.
+    """
+    if validation.not_monitored == "no_time":
+        return "Cannot tell, since the cases have no times."
+    if validation.not_monitored:
+        reason = "no case is left to judge it on" if validation.cases == 0 else "too few outcomes are known"
+        return f"Cannot tell, since {reason}."
+    for kind in validation.early_signs:
+        if kind in validation.faults:
+            return f"Cannot tell yet: {FAULTS[kind]}, but the cases are too few to show whether that is new."
+    if validation.early_signs:
+        return "Cannot tell yet: the latest cases only hint at a change."
+    if set(validation.data_problems) - INPUT_PROBLEMS:
+        return f"No change was found{up_to}, but faulty data could hide one."
+    if validation.data_problems:
+        return f"No change in its performance is clear{up_to or ' so far'}, but its inputs differ from training."
+    return f"No change was found{up_to}."
 
 
 def in_words(validation: ModelValidation) -> list[str]:
@@ -80,13 +98,10 @@ def in_words(validation: ModelValidation) -> list[str]:
         sentences.append(_recovered(recovered[-1]))
     if len(recovered) > 1:
         sentences.append(f"In all, {len(recovered)} changes have come and gone.")
-    if not sentences and validation.not_monitored == "no_time":
-        sentences.append("No change could be looked for, since the cases have no times.")
-    elif not sentences and validation.not_monitored:
-        sentences.append(f"No change could be looked for, since {_why_not_monitored(validation)}.")
-    elif not sentences and validation.judged_until is not None:
-        until = times.last_named(validation.judged_until, validation.model.years_per_time)
-        sentences.append(f"No change was found up to {until}.")
+    if not sentences:
+        until = validation.judged_until
+        up_to = "" if until is None else f" up to {times.last_named(until, validation.model.years_per_time)}"
+        sentences.append(_without_a_change(validation, up_to))
     return sentences + _early_signs(validation)
 
 
@@ -111,18 +126,8 @@ def in_brief(validation: ModelValidation) -> list[str]:
         reply += [_active_in_brief(change, is_log=validation.encounters is not None) for change in active]
     elif validation.changes:
         reply = ["Yes.", _recovered(validation.changes[-1])]
-    elif validation.not_monitored == "no_time":
-        reply = ["Cannot tell, since the cases have no times."]
-    elif validation.not_monitored:
-        reply = [f"Cannot tell, since {_why_not_monitored(validation)}."]
-    elif validation.early_signs:
-        reply = ["Cannot tell yet."]
-    elif set(validation.data_problems) - INPUT_PROBLEMS:
-        reply = ["No change was found, but faulty data could hide one."]
-    elif validation.data_problems:
-        reply = ["No change in its performance is clear so far, but its inputs differ from training."]
     else:
-        reply = ["No change was found."]
+        reply = [_without_a_change(validation)]
     is_in_headline = validation.result == "unclear" and validation.doubts[0] == "early_sign"
     return reply + _early_signs(validation)[1 if is_in_headline else 0 :]
 

@@ -281,10 +281,10 @@ def certainty(validation: ModelValidation) -> str:
     if validation.result == "does_not_hold":
         but = ", but faulty data may be its cause" if validation.data_problems else ""
         return f"The fault is too clear to put down to chance{but}."
-    if validation.result == "incomplete":
-        return "Do not rely on the figures until the data are mended."
     if validation.result == "too_few":
         return needed_to_pass(validation)
+    if validation.result == "incomplete" or validation.data_problems:
+        return "Do not rely on the figures until the data are mended."
     doubt = validation.doubts[0]
     if doubt in UNPROVEN and (doubt != "slope" or validation.current.slope):
         return f"No fault is proven, but the interval of its {UNPROVEN[doubt]}."

@@ -98,7 +98,7 @@ def overall(name: str, validation: ModelValidation) -> Section:
     caveats = []
     # A model whose risks are too high gets a warning that says the same.
     if "too_high" not in validation.faults:
-        caveats.append("If a model's alerts led to care that prevented outcomes, the model looks worse than it is.")
+        caveats.append("If outcomes go unrecorded, or alerts prevent them, the model looks worse than it is.")
     if not validation.model.is_export:
         caveats.append("Nothing shows that a column's scores were made before the outcomes, or without these patients.")
     return Section(
@@ -198,10 +198,13 @@ def input_drift(name: str, validation: ModelValidation) -> Section | None:
     if validation.model.drift[0].latest_cases:
         note += " The latest cases are those of the last 200 patients, or of the last 50 if a fault shows more there."
         note += " Cases with a pending outcome count too."
+    text = "This check does not detect drift within an input's usual range."
+    if not (validation.model.damaged or validation.model.with_new_categories):
+        text = f"Drift need not harm the model. {text}"
     return Section(
         "Have its inputs drifted?",
         answer,
-        ["Drift need not harm the model. This check does not detect drift within an input's usual range."],
+        [text],
         tables={"input_drift": Table("The inputs that drifted", drifted_rows, note)},
         files={"inputs": Table("All inputs, against training", rows, note)},
     )

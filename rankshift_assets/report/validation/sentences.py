@@ -3,7 +3,7 @@
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.monitoring.judgement import INPUT_PROBLEMS, DataProblem
 from rankshift_assets.analysis.validation.judging import ModelValidation
-from rankshift_assets.deployed.recipe import FITTED_ON_SYNTHETIC
+from rankshift_assets.deployed.recipe import FITTED_ON_SYNTHETIC, MAY_ONLY_LOOK_TOO_HIGH
 from rankshift_assets.metrics import label
 from rankshift_assets.report import differences
 from rankshift_assets.report.cautions import (
@@ -153,8 +153,7 @@ def _model_warnings(name: str, validation: ModelValidation) -> list[Caution]:
         text = "Lower scores go with the outcome. If that is meant, reverse the score's sign under 'derive'."
         warnings.append(Caution(kind="ranks_poorly", text=text))
     if "too_high" in faults:
-        text = "If alerts lead to treatment that prevents the outcome, even right risks will look too high."
-        warnings.append(Caution(kind="treatment_effect", text=text))
+        warnings.append(Caution(kind="treatment_effect", text=MAY_ONLY_LOOK_TOO_HIGH))
     checks = validation.checks
     if checks and validation.result not in ("too_few", "incomplete"):
         for check in checks.faults:

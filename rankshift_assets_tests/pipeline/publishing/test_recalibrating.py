@@ -84,3 +84,11 @@ def test_a_fixed_threshold_comes_with_its_alerts_before_and_after_and_a_way_back
     threshold = float(re.search(r"--alert threshold ([\d.]+)", kept.summary)[1])
     as_before = rankshift.load_model(kept).predict(cases)["risk"] >= threshold
     assert (as_before != before).mean() < 0.005 < (after != before).mean()
+
+
+def test_lowering_the_risks_warns_to_check_that_outcomes_are_recorded(exported_model, tmp_path):
+    halved = later_cases(800)
+    raised = halved.assign(died=halved["died"].where(halved.index % 2 == 1, 1))
+    for name, cases in {"halved": halved, "raised": raised}.items():
+        model = rankshift.recalibrate(exported_model, cases, tmp_path / name, out=tmp_path / "none")
+        assert ("outcomes are still fully recorded" in " ".join(model.warnings)) == (name == "halved")

@@ -242,6 +242,7 @@ def test_a_category_that_training_did_not_see_is_in_the_headline(stretch, result
     assert "The model holds" not in answer.headline
     assert "never saw" not in " ".join(answer.main_warnings)
     assert "could hide" not in text_of(validation)
+    assert "No fault" not in answer.certainty
 
 
 def test_the_stated_day_selects_the_very_cases_of_the_figures_and_of_the_cases_needed():
@@ -276,3 +277,35 @@ def test_a_general_fault_is_not_blamed_on_the_groups_that_only_share_it(odds_in_
     assert "too high in general" in answer
     assert "'ward: a'" not in answer
     assert ("'ward: b'" in answer) == (odds_in_b < 0.45)
+
+
+def test_risks_that_are_too_high_bring_one_warning_with_both_other_causes():
+    warnings = answer_of({"risk": validated(cases_of((6000, 0.45)))}).main_warnings
+    (warning,) = (text for text in warnings if "look too high" in text)
+    assert "outcomes are still fully recorded" in warning
+    assert "alerts prevent" in warning
+
+
+@pytest.mark.parametrize(
+    ("findings", "reason"),
+    [
+        ({"early_signs": ["too_high"], "faults": ["too_high"], "result": "does_not_hold"}, "whether that is new"),
+        ({"early_signs": ["ranks_worse"], "doubts": ["early_sign"], "result": "unclear"}, "only hint at a change"),
+        ({"data_problems": ["outcomes_missing"], "result": "incomplete"}, "faulty data could hide one"),
+        ({}, "No change was found"),
+    ],
+)
+def test_the_first_screen_and_the_section_give_one_reply_on_change_with_its_reason(findings, reason):
+    validation = validated(cases_of((4000, 1))).model_copy(update=findings)
+    (part,) = answer_of({"risk": validation}).parts
+    assert reason in part.sentences[0]
+    assert sections.over_time("risk", validation).answer.replace(" up to 2020-07-18", "") == part.sentences[0]
+
+
+@pytest.mark.parametrize(
+    ("finding", "may_be_harmless"), [("shifted", True), ("recoded", False), ("new_category", False)]
+)
+def test_a_fault_in_an_input_is_not_called_harmless(finding, may_be_harmless):
+    crp = InputDrift(predictor="crp", known_before=1, known=1, unusual_before=0, unusual=0.4, finding=finding)
+    section = sections.input_drift("model", validated(cases_of((1200, 1)), ModelFacts(is_export=True, drift=[crp])))
+    assert ("need not harm" in " ".join(section.sentences)) == may_be_harmless
