@@ -545,7 +545,8 @@ since each signal was last measured. rankshift departs from the paper in these w
 adapts the model to predict one outcome. rankshift departs from the paper in these ways:
 
 - The network has no decoder, no inputs from the future and no quantile outputs.
-- Attention is computed only for the last hour, and a linear layer turns the result into the prediction.
+- Only the last hour is a query in the attention layer, and it attends to all the hours. A linear layer turns the result
+  into the prediction.
 - Each signal is embedded from its latest value and from whether it was measured in that hour.
 - The small networks that transform each single variable have no dropout, which saves time.
 - If a study has no static predictors, the network learns one static context vector for all cases.

@@ -138,6 +138,7 @@ def validate(
     missing: str | Sequence[str] = (),
     duplicates: str | None = None,
     by: str | None = None,
+    title: Mapping[str, str] | None = None,
     out: StrPath | None = None,
     name: str = "validation",
 ) -> Results:
@@ -163,6 +164,7 @@ def validate(
         missing: Texts that mean "unknown" in any column, such as "clotted".
         duplicates: "keep" or "drop", for rows that repeat far beyond chance.
         by: The length of the periods: "week", "month", "quarter" or "year".
+        title: Words for the report's title, such as {"outcome": "sepsis", "population": "ICU stays"}.
         out: The folder to publish the report in. Without it, no file is kept.
         name: The name of the validation's folder within `out`.
 
@@ -190,6 +192,7 @@ def validate(
         accept_missing=accept_missing,
         missing=missing,
         by=by,
+        title=title,
         outcome_delay=outcome_delay,
         outcome=outcome,
         event_time=event_time,

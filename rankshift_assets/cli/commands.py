@@ -421,6 +421,13 @@ def predict(
     help="The length of the periods to report on. The default depends on the number of outcomes.",
 )
 @click.option(
+    "--title",
+    type=(click.Choice(["outcome", "population"], case_sensitive=False), str),
+    multiple=True,
+    metavar="PART WORDS",
+    help="Words for the report's title, as in: --title outcome 'sepsis within 12 hours' --title population 'ICU stays'",
+)
+@click.option(
     "--name",
     default="validation",
     show_default=True,

@@ -47,8 +47,8 @@ NO_PROBABILITIES = (
     " probabilities. Use them only to rank cases, or correct them with `rankshift recalibrate`."
 )
 MAY_ONLY_LOOK_TOO_HIGH = (
-    "Check that outcomes are still fully recorded. Right risks look too high if outcomes go unrecorded, or if alerts"
-    " prevent them."
+    "First check that outcomes are still fully recorded. If they are not, or if alerts prevent them, even a sound"
+    " model's risks look too high."
 )
 
 

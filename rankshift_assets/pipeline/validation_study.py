@@ -76,6 +76,7 @@ def validation_study(
     by: str | None = None,
     outcome_delay: float | None = None,
     alert: Mapping[str, float] | None = None,
+    title: Mapping[str, str] | None = None,
     **columns: str | None,
 ) -> Json:
     """Return the keys of the study that validates one model on `cases`: a table, or a source's own files.
@@ -88,11 +89,11 @@ def validation_study(
             "Give one of --model, an exported model, --risk, a column of risks, and --score, a column of points."
         )
     given_outcome = _outcome(outcome, event_time, horizon_hours)
-    title = {}
+    title_words = dict(title or {})
     if model:
         recipe = read_recipe(model)
         if recipe.outcome and not given_outcome:
-            title = {"title": {"outcome": recipe.outcome}}
+            title_words.setdefault("outcome", recipe.outcome)
         files = {"cases": cases, "measurements": measurements, "extra_columns": extra_columns}
         source = model_source(recipe, {table: path.absolute() for table, path in files.items() if path})
         # The model's outcome delay is reused only if its study read plain tables. Other sources, such as MIMIC-IV,
@@ -133,7 +134,7 @@ def validation_study(
     }
     return {
         "name": name,
-        **title,
+        **({"title": title_words} if title_words else {}),
         "source": source,
         "algorithms": [],
         "existing_models": existing,

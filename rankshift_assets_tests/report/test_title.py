@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import rankshift_assets as rankshift
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.report.answer import Answer
@@ -66,3 +67,10 @@ def test_a_validation_names_its_model_in_words_and_gives_no_dates_of_a_few_cases
     answer = with_title(results, dt.date(2025, 3, 1)).answer
     assert (answer.title, answer.dateline) == (f"Validating {expected}", "Report made on 2025-03-01.")
     assert answer.notices[0].startswith("Synthetic data")
+
+
+def test_a_validation_takes_the_users_words_for_its_title():
+    cases = made_up_cases().assign(risk=lambda table: table["age"].clip(1, 99) / 200)
+    words = {"outcome": "death in hospital", "population": "admissions"}
+    results = rankshift.validate(cases, risk="risk", outcome="died", title=words)
+    assert results.answer["title"] == "Validating the model 'risk' for predicting death in hospital: 900 admissions"

@@ -82,7 +82,7 @@ def alert_sentences(validation: ModelValidation) -> list[str]:
     text = [f"{start}, {alerts.alerted:,} of {encounters.count:,} {noun} ({share_alerted}) are alerted{caught}"]
     if alerts.median_lead_hours is not None:
         text.append(
-            f"For the events caught, the first alert comes a median of {alerts.median_lead_hours:g} hours ahead."
+            f"For the events caught, alerts had begun a median of {alerts.median_lead_hours:g} hours before the event."
         )
     return text
 
