@@ -37,7 +37,7 @@ def test_with_two_eras_validation_is_drawn_from_the_first(tmp_path):
     first = rows[rows["year"] < 2017]
     assert (first["split"] == "validation").mean() == pytest.approx(15 / 85, abs=0.01)
     assert first.groupby("person")["split"].nunique().max() == 1
-    assert "divided the patients of 2010 to 2016 at random" in results.summary["methods"]
+    assert "divided the patients of the training era (2010 to 2016) at random" in results.summary["methods"]
     assert (results.summary["shift"]["not_made"], results.verdict["placebo"]["runs"]) == (None, 19)
 
 

@@ -95,7 +95,8 @@ def test_memory_counts_in_the_verdict_and_not_in_the_rankings(tmp_path):
     groups = {row["level"]: row["cases"] for row in keep.summary["subgroups"]}
     assert groups == {"new": (first["year"] > 2017).sum(), "returning": len(again) - 100}
     assert "used only the cases of each patient's first era" in keep.summary["methods"]
-    assert f"in the patient's earliest era ({len(again)} in all)" in drop.summary["methods"]
+    assert "(4) in the patient's earliest era." in drop.summary["methods"]
+    assert f"together excluded {len(again)}." in drop.summary["methods"]
     # The tree gives only 0 and 1, which `compare` would take for predicted classes.
     risks = keep.predictions.assign(risk=lambda rows: rows["risk"].clip(1e-6, 1 - 1e-6))
     assert compare(risks, resamples=200).answer["recommended"] == "memory"

@@ -151,7 +151,7 @@ def test_once_recommended_it_is_explained_through_both_members(results):
 @pytest.mark.slow
 def test_the_report_says_that_it_was_averaged_and_not_tuned(results):
     page = " ".join((results.path / "report.html").read_text().lower().split())
-    assert "for each design, age and pulse were each tuned" in page
+    assert "for each kind of split, age and pulse were each tuned" in page
     assert "its risk was the mean of those of age and pulse" in page
     assert "time is the sum of its members" in " ".join(
         (results.path / "shareable/tables/tuning.tex").read_text().split()
