@@ -50,7 +50,7 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
         f"Correct the data, or copy {file}, set the key under 'source' there, and give the copy to `rankshift run`."
     )
     if options.get("model"):
-        advice += " A key for the model's inputs, other than `missing`, counts only in the study that made the model."
+        advice += " Apart from `missing` and `derive`, the model's inputs follow the keys of the study that made it."
     how_to_watch = (
         f"To watch the model as the table grows, copy {file} to watch.yaml, change the copy's 'name', and run:"
         f" rankshift ui watch.yaml --out {out}"
