@@ -74,6 +74,11 @@ class Account(Result):
         return self.model_copy(update={"changes": changes, "current": self.current.model_copy(update=no_count)})
 
 
+def _first_of_the_day(times: np.ndarray, time: np.datetime64 | float) -> int:
+    """Return the position of the first of the sorted `times` that lies on the day of `time`, or later."""
+    return int(times.searchsorted(start_of_day(time)))
+
+
 def _figures_between(stream: Stream, start: int, end: int, every_score: Stream | None) -> StretchFigures:
     """Return the figures of the cases from position `start` up to `end`.
 
@@ -84,10 +89,8 @@ def _figures_between(stream: Stream, start: int, end: int, every_score: Stream |
         return figures
     assert stream.time is not None
     assert every_score.time is not None
-    first = int(every_score.time.searchsorted(start_of_day(stream.time[start])))
-    last = len(every_score)
-    if end < len(stream):
-        last = int(every_score.time.searchsorted(start_of_day(stream.time[end])))
+    first = _first_of_the_day(every_score.time, stream.time[start])
+    last = len(every_score) if end == len(stream) else _first_of_the_day(every_score.time, stream.time[end])
     return figures.model_copy(update={"auroc": figures_of(every_score.between(first, last)).auroc})
 
 
@@ -96,14 +99,10 @@ def _in_whole_days(episode: Episode, time: np.ndarray) -> Episode:
 
     Changes are published by their day, so only then can a reader select the very cases that were measured.
     """
-
-    def first_of_the_day(position: int) -> int:
-        return int(time.searchsorted(start_of_day(time[position])))
-
     recovery = episode.recovery
     if recovery:
-        recovery = replace(recovery, start=first_of_the_day(recovery.start))
-    return replace(episode, start=first_of_the_day(episode.start), recovery=recovery)
+        recovery = replace(recovery, start=_first_of_the_day(time, time[recovery.start]))
+    return replace(episode, start=_first_of_the_day(time, time[episode.start]), recovery=recovery)
 
 
 def _changes(stream: Stream, time: np.ndarray, episodes: list[Episode], every_score: Stream | None) -> list[Change]:

@@ -10,7 +10,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import capital
 from rankshift_assets.report.validation import times
-from rankshift_assets.report.validation.headline import FAULTS, ongoing
+from rankshift_assets.report.validation.headline import FAULTS, lack_of_outcomes, ongoing
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 LABELS: dict[ChangeKind, str] = {"too_low": "Risks too low", "too_high": "Risks too high", "ranks_worse": "Ranks worse"}
@@ -74,8 +74,7 @@ def _without_a_change(validation: ModelValidation, up_to: str = "") -> str:
     if validation.not_monitored == "no_time":
         return "Cannot tell, since the cases have no times."
     if validation.not_monitored:
-        reason = "no case is left to judge it on" if validation.cases == 0 else "too few outcomes are known"
-        return f"Cannot tell, since {reason}."
+        return f"Cannot tell, since {lack_of_outcomes(validation)}."
     for kind in validation.early_signs:
         if kind in validation.faults:
             return f"Cannot tell yet: {FAULTS[kind]}, but the cases are too few to show whether that is new."

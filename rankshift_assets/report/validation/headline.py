@@ -93,11 +93,16 @@ def _has_learnt_from_most(validation: ModelValidation) -> bool:
     return not validation.auroc and sum(counts) > (1 if validation.cases is None else validation.cases)
 
 
+def lack_of_outcomes(validation: ModelValidation) -> str:
+    """Return the clause that a model has no cases to be judged on, or too few with a known outcome."""
+    return "no case is left to judge it on" if validation.cases == 0 else "too few outcomes are known"
+
+
 def why_too_few(validation: ModelValidation) -> str:
     """Return a clause on why a model has too few cases to be judged, such as that it learnt from them."""
     model = validation.model
     if not _has_learnt_from_most(validation):
-        return "no case is left to judge it on" if validation.cases == 0 else "too few outcomes are known"
+        return lack_of_outcomes(validation)
     if model.learnt_from == 0 or model.learnt_until is None:
         return f"it learnt from the patients of {'all' if validation.cases == 0 else 'most of'} these cases"
     later = "no later case has" if validation.cases == 0 else "too few later cases have"
